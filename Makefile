@@ -30,11 +30,13 @@ PG_CPPFLAGS = -Isrc -DEVENT_STORE_VERSION='"$(EXTENSION_VERSION)"'
 SHLIB_LINK = -lzstd
 
 # The install script. A folder's SQL may use what the folders before it declare.
-SQL_FOLDERS = core log archive schema store consumer projection subscription audit worker transfer admin
+SQL_FOLDERS = core access log archive index types read append consumer model projection state \
+	subscription audit lifecycle worker transfer admin
 folder_sql = $(wildcard $(1)/schema.sql) \
 	$(filter-out $(1)/schema.sql $(1)/views.sql,$(sort $(wildcard $(1)/*.sql))) \
 	$(wildcard $(1)/views.sql)
-SQL_SOURCES = $(strip $(foreach folder,$(SQL_FOLDERS),$(call folder_sql,src/$(folder))))
+SQL_LAST = src/access/privileges.sql
+SQL_SOURCES = $(filter-out $(SQL_LAST),$(foreach folder,$(SQL_FOLDERS),$(call folder_sql,src/$(folder)))) $(SQL_LAST)
 SCRIPT = $(EXTENSION)--$(EXTENSION_VERSION).sql
 
 # The second extension, whose C is in the same library.

@@ -8,13 +8,11 @@
 #include "miscadmin.h"
 
 #include "admin/ddl.h"
-#include "audit/entries.h"
 #include "audit/findings.h"
 #include "core/settings.h"
 #include "core/shared.h"
+#include "index/indexing_floor.h"
 #include "log/feed.h"
-#include "log/writing.h"
-#include "projection/erasure.h"
 #include "projection/inline.h"
 #include "subscription/commit.h"
 #include "subscription/routes.h"
@@ -35,13 +33,11 @@ _PG_init(void)
 	shared_memory_install();
 	topics_install();
 	feed_install();
-	writing_install();
+	indexing_install();
 	inline_install();
-	erasure_install();
 	routes_install();
 	commit_install();
 	pool_install();
 	ddl_install();
-	entries_install();
 	findings_install();
 }

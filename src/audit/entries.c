@@ -10,8 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "audit/entries.h"
-#include "store/cursor.h"
-#include "store/lifecycle.h"
+#include "read/cursor.h"
 
 enum
 {
@@ -42,19 +41,13 @@ struct Entries
 	Entry returned;
 };
 
-static BeforeDeleteHook next_delete_hook;
-
 Entries *
 entries_open(int64 after, int64 through, Snapshot snapshot)
 {
 	Entries *entries = palloc0(sizeof(Entries));
-	EventFilter filter = ALL_EVENTS;
 
-	filter.after = after;
-	filter.through = through;
-	filter.as_stored = true;
 	entries->hasher = hasher_create();
-	entries->cursor = cursor_open(&filter, snapshot);
+	entries->cursor = cursor_open_stored_range(after, through, snapshot);
 	store_table_open(&entries->table, &deleted_events, AccessShareLock);
 	entries->deleted = table_scan_open(&entries->table, 0, snapshot, ForwardScanDirection,
 									   BOUND_FROM(0, Int64GetDatum(after + 1)),
@@ -116,16 +109,13 @@ keep_entry(Table *table, const Event *event, Digest content)
 	pfree(DatumGetPointer(values[COLUMN_CONTENT_DIGEST]));
 }
 
-static void
-before_delete(text *stream)
+void
+entries_keep_of_stream(text *stream)
 {
 	EventCursor *cursor;
 	const Event *event;
 	Hasher *hasher;
 	Table table;
-
-	if (next_delete_hook != NULL)
-		next_delete_hook(stream);
 
 	hasher = hasher_create();
 	store_table_open(&table, &deleted_events, RowExclusiveLock);
@@ -135,12 +125,4 @@ before_delete(text *stream)
 	cursor_close(cursor);
 	store_table_close(&table);
 	hasher_free(hasher);
-}
-
-/* After whatever else sets the hook. */
-void
-entries_install(void)
-{
-	next_delete_hook = before_delete_hook;
-	before_delete_hook = before_delete;
 }

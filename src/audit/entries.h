@@ -9,7 +9,8 @@
 
 typedef struct Entries Entries;
 
-extern void entries_install(void);
+/* For delete_stream, while a cursor still finds the events. */
+extern void entries_keep_of_stream(text *stream);
 
 /* In order of position.  An entry holds until the next call. */
 extern Entries *entries_open(int64 after, int64 through, Snapshot snapshot);

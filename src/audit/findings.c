@@ -2,7 +2,7 @@
  * findings.c
  *		What verify has found, and how far it has come.
  *
- * Each backend has a slot in shared memory, which works on a standby too.
+ * Each backend has an entry in shared memory, which works on a standby too.
  */
 #include "postgres.h"
 
@@ -26,37 +26,37 @@ typedef struct Progress
 	int64 problems;
 } Progress;
 
-typedef struct ProgressSlot
+typedef struct ProgressEntry
 {
 	slock_t mutex;
 	Progress progress;
-} ProgressSlot;
+} ProgressEntry;
 
-static ProgressSlot *slots;
+static ProgressEntry *entries;
 static Progress own;
 static FunctionCallInfo own_call;
 
 static void
-slot_init(void *slot)
+entry_init(void *entry)
 {
-	SpinLockInit(&((ProgressSlot *) slot)->mutex);
+	SpinLockInit(&((ProgressEntry *) entry)->mutex);
 }
 
 void
 findings_install(void)
 {
-	shared_area_register((SharedArea){"event_store verify", (void **) &slots, sizeof(ProgressSlot),
-									  &MaxBackends, slot_init});
+	shared_area_register((SharedArea){"event_store verify", (void **) &entries,
+									  sizeof(ProgressEntry), &MaxBackends, entry_init});
 }
 
 static void
 publish(void)
 {
-	ProgressSlot *slot = &slots[compat_proc_number()];
+	ProgressEntry *entry = &entries[compat_proc_number()];
 
-	SpinLockAcquire(&slot->mutex);
-	slot->progress = own;
-	SpinLockRelease(&slot->mutex);
+	SpinLockAcquire(&entry->mutex);
+	entry->progress = own;
+	SpinLockRelease(&entry->mutex);
 }
 
 void
@@ -111,9 +111,9 @@ es_list_verifications(PG_FUNCTION_ARGS)
 	{
 		Progress seen;
 
-		SpinLockAcquire(&slots[i].mutex);
-		seen = slots[i].progress;
-		SpinLockRelease(&slots[i].mutex);
+		SpinLockAcquire(&entries[i].mutex);
+		seen = entries[i].progress;
+		SpinLockRelease(&entries[i].mutex);
 		if (seen.database == MyDatabaseId)
 			result_add(fcinfo,
 					   (Datum[]){Int32GetDatum(seen.pid), Int64GetDatum(seen.events_checked),

@@ -14,7 +14,7 @@
 #include "audit/seal.h"
 #include "core/lock.h"
 #include "core/result.h"
-#include "store/cursor.h"
+#include "read/cursor.h"
 
 /* A worker's transaction stays short, and one that keeps up is mostly at rest. */
 #define RUN_MS 100

@@ -6,10 +6,10 @@
 
 #include "miscadmin.h"
 
+#include "append/activation.h"
 #include "consumer/consumer.h"
 #include "core/lock.h"
 #include "core/query.h"
-#include "store/activation.h"
 
 enum
 {

@@ -11,9 +11,10 @@
 
 #include "core/query.h"
 #include "core/task.h"
-#include "store/cursor.h"
+#include "read/cursor.h"
 
 #define MAX_PARTITIONS 64
+#define ALL_CONSUMERS 0 /* as the key of a lock; no consumer has this id */
 #define PARTITION_LOCK_KEY(id, partition) ((uint64) (id) << 32 | (partition))
 
 typedef struct Consumer
@@ -57,6 +58,7 @@ extern List *consumer_tasks(QueryResult rows, bool woken_by_progress);
 extern EventFilter consumer_filter(const Consumer *consumer);
 
 /* define.c */
+extern void erasure_wait_out(void);
 extern void consumer_lock_name(const text *name);
 extern Consumer *consumer_claim_name(text *name, ConsumerKind kind);
 extern ArrayType *filter_argument(FunctionCallInfo fcinfo, int number, const char *name);

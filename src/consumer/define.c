@@ -132,3 +132,10 @@ consumer_remove(const Consumer *consumer)
 				" DELETE FROM event_store.consumers WHERE id = $1",
 				ARG_INT4(consumer->id));
 }
+
+/* Call this before a consumer comes to read other events than it did. */
+void
+erasure_wait_out(void)
+{
+	store_lock(STORE_LOCK_CONSUMER, ALL_CONSUMERS, ShareLock);
+}

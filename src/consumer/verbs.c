@@ -6,10 +6,10 @@
 
 #include "miscadmin.h"
 
+#include "append/activation.h"
 #include "consumer/checkpoint.h"
 #include "core/arguments.h"
 #include "core/query.h"
-#include "store/activation.h"
 
 static Consumer *
 consumer_to_change(FunctionCallInfo fcinfo)

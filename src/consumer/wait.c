@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 #include "utils/memutils.h"
 
+#include "append/activation.h"
 #include "consumer/backlog.h"
 #include "consumer/erased_keys.h"
 #include "consumer/parking.h"
@@ -14,7 +15,6 @@
 #include "core/errors.h"
 #include "core/lock.h"
 #include "core/query.h"
-#include "store/activation.h"
 
 typedef struct Wait
 {

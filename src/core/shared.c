@@ -163,7 +163,7 @@ store_init(SharedStore *store, Oid database)
 	for (int topic = 0; topic < TOPIC_COUNT; topic++)
 		pg_atomic_init_u32(&store->signal_counts[topic], 0);
 	LWLockInitialize(&store->schedule_lock, control->tranche);
-	counters_init(&store->counters);
+	append_stats_init(&store->counters);
 }
 
 /* The link that points to a database's entry, or the one that ends the list. */

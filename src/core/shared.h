@@ -11,7 +11,7 @@
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
-#include "core/counters.h"
+#include "core/append_stats.h"
 #include "core/topic.h"
 
 /* Nothing here is durable: all of it can be worked out again after a restart. */
@@ -20,7 +20,7 @@ typedef struct SharedStore
 	Oid database;
 	dsa_pointer next;
 
-	/* See log/counter.c and log/feed.c. */
+	/* See log/position_counter.c and log/feed.c. */
 	pg_atomic_uint32 counter_ready_for;
 	Oid sequence;
 	pg_atomic_uint64 last_drawn;
@@ -28,7 +28,7 @@ typedef struct SharedStore
 	pg_atomic_uint64 durable;
 	pg_atomic_uint64 unflushed_commit;
 
-	/* See store/activation.c. */
+	/* See append/activation.c. */
 	pg_atomic_uint32 activation_asked_for;
 
 	/* See core/topic.c. */
@@ -45,7 +45,7 @@ typedef struct SharedStore
 	int pause_ms;
 	pg_atomic_uint64 unserved_since; /* it has had work and no worker; or 0 */
 
-	Counters counters;
+	AppendStats counters;
 } SharedStore;
 
 /* An array in shared memory.  It starts out zeroed, and then init, if any, gets each element. */

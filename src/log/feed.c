@@ -2,7 +2,7 @@
  * feed.c
  *		Knowing how far the log can be read without skipping an event.
  *
- * Every backend has a slot in which it announces, before it draws a position, the lowest one that
+ * Every backend has an entry in which it announces, before it draws a position, the lowest one that
  * it may hold.  The order of the steps in feed_draw and feed_open is the whole protocol, and
  * README.md explains why none of them can move.
  */
@@ -18,12 +18,12 @@
 #include "core/compat.h"
 #include "core/result.h"
 #include "core/shared.h"
-#include "log/counter.h"
 #include "log/feed.h"
 #include "log/marker.h"
+#include "log/position_counter.h"
 #include "log/scan.h"
 
-#define SLOT_CATEGORIES 32
+#define MAX_FLOORS 32
 #define NO_FLOOR PG_INT64_MAX
 
 typedef struct Floor
@@ -39,73 +39,73 @@ typedef struct Announcement
 	TimestampTz transaction_start;
 	int64 overflow_floor; /* for the categories that did not fit; holds back all */
 	int count;
-	Floor floors[SLOT_CATEGORIES];
+	Floor floors[MAX_FLOORS];
 } Announcement;
 
-/* Only its owner changes a slot, and may read it without the mutex. */
-typedef struct Slot
+/* Only its owner changes an entry, and may read it without the mutex. */
+typedef struct FeedEntry
 {
 	pg_atomic_uint32 in_use;
 	slock_t mutex;
 	Announcement announced;
-} Slot;
+} FeedEntry;
 
-static Slot *slots;
-static Slot *my_slot; /* while in use */
+static FeedEntry *entries;
+static FeedEntry *my_entry; /* while in use */
 
 static void
-slot_init(void *element)
+entry_init(void *element)
 {
-	Slot *slot = element;
+	FeedEntry *entry = element;
 
-	pg_atomic_init_u32(&slot->in_use, false);
-	SpinLockInit(&slot->mutex);
+	pg_atomic_init_u32(&entry->in_use, false);
+	SpinLockInit(&entry->mutex);
 }
 
 /* By the time of this callback, new snapshots show the commit. */
 static void
-clear_slot(XactEvent event, void *arg)
+clear_entry(XactEvent event, void *arg)
 {
-	if (my_slot == NULL || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT))
+	if (my_entry == NULL || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT))
 		return;
 	if (event == XACT_EVENT_COMMIT && synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
 		atomic_raise(&shared_store()->unflushed_commit, XactLastCommitEnd);
 	pg_memory_barrier();
-	pg_atomic_write_u32(&my_slot->in_use, false);
-	my_slot = NULL;
+	pg_atomic_write_u32(&my_entry->in_use, false);
+	my_entry = NULL;
 }
 
 void
 feed_install(void)
 {
-	shared_area_register(
-		(SharedArea){"event_store feed", (void **) &slots, sizeof(Slot), &MaxBackends, slot_init});
-	RegisterXactCallback(clear_slot, NULL);
+	shared_area_register((SharedArea){"event_store feed", (void **) &entries, sizeof(FeedEntry),
+									  &MaxBackends, entry_init});
+	RegisterXactCallback(clear_entry, NULL);
 }
 
 static void
-occupy_slot(void)
+occupy_entry(void)
 {
-	Slot *slot = &slots[compat_proc_number()];
+	FeedEntry *entry = &entries[compat_proc_number()];
 	TimestampTz started = GetCurrentTransactionStartTimestamp();
 
 	topic_signal_at_end(TOPIC_ANY_APPEND);
-	SpinLockAcquire(&slot->mutex);
-	slot->announced.database = MyDatabaseId;
-	slot->announced.pid = MyProcPid;
-	slot->announced.transaction_start = started;
-	slot->announced.overflow_floor = NO_FLOOR;
-	slot->announced.count = 0;
-	SpinLockRelease(&slot->mutex);
-	pg_atomic_write_u32(&slot->in_use, true);
-	my_slot = slot;
+	SpinLockAcquire(&entry->mutex);
+	entry->announced.database = MyDatabaseId;
+	entry->announced.pid = MyProcPid;
+	entry->announced.transaction_start = started;
+	entry->announced.overflow_floor = NO_FLOOR;
+	entry->announced.count = 0;
+	SpinLockRelease(&entry->mutex);
+	pg_atomic_write_u32(&entry->in_use, true);
+	my_entry = entry;
 }
 
 /* Returns the floor that it has set, or NULL if an earlier one covers the category. */
 static int64 *
 announce(uint64 category)
 {
-	Announcement *mine = &my_slot->announced;
+	Announcement *mine = &my_entry->announced;
 	int64 lowest = counter_last_drawn() + 1;
 	int64 *floor = &mine->overflow_floor;
 
@@ -115,20 +115,20 @@ announce(uint64 category)
 		if (mine->floors[i].category == category)
 			return NULL;
 
-	if (mine->count < SLOT_CATEGORIES)
+	if (mine->count < MAX_FLOORS)
 		topic_signal_at_end(TOPIC_CATEGORY(category));
 	else
 		for (int any = 0; any < CATEGORY_TOPICS; any++)
 			topic_signal_at_end(TOPIC_CATEGORY(any));
 
-	SpinLockAcquire(&my_slot->mutex);
-	if (mine->count < SLOT_CATEGORIES)
+	SpinLockAcquire(&my_entry->mutex);
+	if (mine->count < MAX_FLOORS)
 	{
 		mine->floors[mine->count].category = category;
 		floor = &mine->floors[mine->count++].position;
 	}
 	*floor = lowest;
-	SpinLockRelease(&my_slot->mutex);
+	SpinLockRelease(&my_entry->mutex);
 	pg_memory_barrier();
 	return floor;
 }
@@ -139,29 +139,29 @@ feed_draw(Event *events, int count)
 {
 	int64 *floor;
 
-	if (my_slot == NULL)
-		occupy_slot();
+	if (my_entry == NULL)
+		occupy_entry();
 	floor = announce(category_key(events[0].stream));
 	counter_draw(events, count);
 
 	/* The guess would also hold back what others drew in between. */
 	if (floor != NULL)
 	{
-		SpinLockAcquire(&my_slot->mutex);
+		SpinLockAcquire(&my_entry->mutex);
 		*floor = events[0].position;
-		SpinLockRelease(&my_slot->mutex);
+		SpinLockRelease(&my_entry->mutex);
 	}
 }
 
 static bool
-read_slot(Slot *slot, Announcement *copy)
+read_entry(FeedEntry *entry, Announcement *copy)
 {
-	if (!pg_atomic_read_u32(&slot->in_use))
+	if (!pg_atomic_read_u32(&entry->in_use))
 		return false;
-	SpinLockAcquire(&slot->mutex);
-	memcpy(copy, &slot->announced,
-		   offsetof(Announcement, floors) + slot->announced.count * sizeof(Floor));
-	SpinLockRelease(&slot->mutex);
+	SpinLockAcquire(&entry->mutex);
+	memcpy(copy, &entry->announced,
+		   offsetof(Announcement, floors) + entry->announced.count * sizeof(Floor));
+	SpinLockRelease(&entry->mutex);
 	return copy->database == MyDatabaseId;
 }
 
@@ -179,7 +179,7 @@ lowest_floor(const Announcement *announced, const NameSet *categories)
 bool
 feed_is_held_by_us(const NameSet *categories)
 {
-	return my_slot != NULL && lowest_floor(&my_slot->announced, categories) != NO_FLOOR;
+	return my_entry != NULL && lowest_floor(&my_entry->announced, categories) != NO_FLOOR;
 }
 
 static int64
@@ -193,8 +193,8 @@ settled_bound(const NameSet *categories, FeedMode mode)
 	{
 		Announcement announced;
 
-		if ((mode != FEED_LATEST_WITH_OWN || &slots[i] != my_slot) &&
-			read_slot(&slots[i], &announced))
+		if ((mode != FEED_LATEST_WITH_OWN || &entries[i] != my_entry) &&
+			read_entry(&entries[i], &announced))
 			bound = Min(bound, lowest_floor(&announced, categories) - 1);
 	}
 
@@ -214,7 +214,7 @@ snapshot_for(FeedMode mode)
 }
 
 /*
- * A snapshot from the start of the transaction misses commits that the slots no longer show.  None
+ * A snapshot from the start of the transaction misses commits that the entries no longer show.  None
  * of them lies at or below the settled position that the same snapshot sees in the marker.
  */
 static void
@@ -311,7 +311,7 @@ es_list_open_appends(PG_FUNCTION_ARGS)
 	{
 		Announcement announced;
 
-		if (read_slot(&slots[i], &announced) && announced.count > 0)
+		if (read_entry(&entries[i], &announced) && announced.count > 0)
 		{
 			Datum values[] = {Int32GetDatum(announced.pid),
 							  TimestampTzGetDatum(announced.transaction_start),

@@ -14,7 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "core/counters.h"
+#include "core/append_stats.h"
 #include "core/lock.h"
 #include "log/names.h"
 #include "log/stream.h"

@@ -10,7 +10,7 @@
 
 #include "nodes/execnodes.h"
 
-#include "store/cursor.h"
+#include "read/cursor.h"
 
 #define MESSAGE_FIELD_COUNT 8
 

@@ -9,7 +9,7 @@
 
 #include "core/errors.h"
 #include "message_db/message_db.h"
-#include "store/append.h"
+#include "append/append.h"
 #include "transfer/wrap.h"
 
 /* Message DB's functions are volatile: each call sees what came before it in the statement. */

@@ -18,11 +18,11 @@
 #include "core/query.h"
 #include "core/settings.h"
 #include "core/text.h"
+#include "model/watchdog.h"
 #include "projection/batch.h"
 #include "projection/merge.h"
 #include "projection/pass.h"
 #include "projection/trail.h"
-#include "projection/watchdog.h"
 
 /*
  * A longer batch writes each row less often.  A handler gains nothing from that, and holds the

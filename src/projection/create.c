@@ -14,12 +14,12 @@
 #include "core/arguments.h"
 #include "core/extension.h"
 #include "core/query.h"
-#include "projection/code.h"
-#include "projection/erasure.h"
+#include "model/code.h"
+#include "projection/erased_rows.h"
 #include "projection/inline.h"
 #include "projection/pass.h"
 #include "projection/rebuild.h"
-#include "projection/snapshots.h"
+#include "projection/snapshot_table.h"
 
 static bool
 same_cstring(const char *a, const char *b)

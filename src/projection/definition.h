@@ -1,63 +1,11 @@
 /*
  * definition.h
- *		A projection's definition, with its names resolved.
+ *		Reading and storing a projection's definition.
  */
 #ifndef PROJECTION_DEFINITION_H
 #define PROJECTION_DEFINITION_H
 
-#include "consumer/consumer.h"
-
-typedef enum ProjectionMode
-{
-	MODE_ASYNC,
-	MODE_INLINE,
-	MODE_LIVE,
-} ProjectionMode;
-
-extern const char *const mode_names[3];
-
-/* A document projection's table starts with these. */
-enum
-{
-	DOCUMENT_KEY,
-	DOCUMENT_STATE,
-	DOCUMENT_VERSION,
-	DOCUMENT_POSITION,
-};
-
-typedef enum FunctionRole
-{
-	FUNCTION_REDUCER,
-	FUNCTION_HANDLER,
-	FUNCTION_KEY,
-	FUNCTION_RESET,
-	FUNCTION_ROLE_COUNT
-} FunctionRole;
-
-typedef struct Projection
-{
-	Consumer *consumer;
-	int revision;
-	ProjectionMode mode;
-	bool parks;			/* or else stops, at an event that fails */
-	int snapshot_every; /* or 0 */
-	ArrayType *settings;
-	ArrayType *category_names; /* its own, without those that it may follow */
-	ArrayType *follow_names;
-
-	/* As stored; NULL where there is none. */
-	char *owner_name;
-	char *signatures[FUNCTION_ROLE_COUNT];
-	char *table_name;
-
-	/* Set by projection_resolve. */
-	Oid owner;
-	Oid functions[FUNCTION_ROLE_COUNT];
-	Oid table;
-	bool is_document;
-	NameSet *categories;
-	NameSet *follows; /* NULL for none, not for all */
-} Projection;
+#include "model/projection.h"
 
 extern Projection *projection_read(Consumer *consumer);
 extern List *projections_read_inline(void);
@@ -66,24 +14,6 @@ extern void projection_save(const Projection *projection);
 extern void projection_note_functions(const Projection *projection);
 extern bool projection_is_stale(const Projection *projection);
 extern void projection_mark_stale(int32 consumer);
-
-static inline bool
-projection_has(const Projection *projection, FunctionRole role)
-{
-	return projection->signatures[role] != NULL;
-}
-
-/* Do a key's events all come from the stream of that name? */
-static inline bool
-projection_is_by_stream(const Projection *projection)
-{
-	return !projection_has(projection, FUNCTION_KEY) && projection->follow_names == NULL;
-}
-
-/* signature.c */
-extern Oid function_named(const text *name, FunctionRole role);
-extern void check_function(Oid function, FunctionRole role);
-extern Oid reducer_table(Oid reducer);
 
 /* arguments.c */
 extern int32 projection_revision_argument(FunctionCallInfo fcinfo);

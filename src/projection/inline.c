@@ -11,12 +11,12 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "append/append.h"
 #include "core/extension.h"
 #include "core/text.h"
-#include "projection/erasure.h"
+#include "projection/erased_rows.h"
 #include "projection/inline.h"
 #include "projection/pass.h"
-#include "store/append.h"
 
 /* How often handlers may append in answer to what handlers have appended. */
 #define MAX_GENERATIONS 100

@@ -18,12 +18,12 @@
 #include "core/query.h"
 #include "core/subtransaction.h"
 #include "core/text.h"
-#include "projection/code.h"
+#include "model/code.h"
+#include "model/watchdog.h"
 #include "projection/follows.h"
 #include "projection/merge.h"
 #include "projection/sources.h"
 #include "projection/staging.h"
-#include "projection/watchdog.h"
 
 typedef struct Merge
 {

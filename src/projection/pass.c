@@ -16,19 +16,19 @@
 #include "utils/timestamp.h"
 
 #include "core/text.h"
+#include "model/watchdog.h"
 #include "projection/follows.h"
 #include "projection/pass.h"
+#include "projection/row_cache.h"
 #include "projection/sources.h"
-#include "projection/states.h"
 #include "projection/trail.h"
-#include "projection/watchdog.h"
-#include "schema/present.h"
+#include "types/present.h"
 
 typedef struct Fold
 {
 	Pass *pass;
 	Code *code;
-	States *states;
+	RowCache *states;
 	Parking *parking; /* NULL without a checkpoint */
 	Follows follows;
 	Presenter presenter; /* events are upcast last, so that a failure has a key to blame */
@@ -37,7 +37,7 @@ typedef struct Fold
 	bool applied;		 /* the current event, to some key */
 } Fold;
 
-static void apply(Fold *fold, KeyState *state, const Event *event);
+static void apply(Fold *fold, CachedRow *state, const Event *event);
 
 /* Is it among the first so many of the list? */
 static bool
@@ -51,7 +51,7 @@ contains_key(List *keys, int count, const text *key)
 
 /* The stream's events from before the current one.  Later ones come through deliver_to_followers. */
 static void
-apply_earlier_events(Fold *fold, KeyState *state, text *stream)
+apply_earlier_events(Fold *fold, CachedRow *state, text *stream)
 {
 	EventFilter filter = ALL_EVENTS;
 	EventCursor *cursor;
@@ -75,7 +75,7 @@ apply_earlier_events(Fold *fold, KeyState *state, text *stream)
 }
 
 static void
-change_follows(Fold *fold, KeyState *state, List *requests)
+change_follows(Fold *fold, CachedRow *state, List *requests)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "follow", ALLOCSET_SMALL_SIZES);
@@ -109,21 +109,21 @@ change_follows(Fold *fold, KeyState *state, List *requests)
 }
 
 static void
-reduce(Fold *fold, KeyState *state, const Event *event)
+reduce(Fold *fold, CachedRow *state, const Event *event)
 {
 	Pass *pass = fold->pass;
 	Reduction result;
 
-	state_parse_key(fold->states, state);
+	cached_row_parse_key(fold->states, state);
 	pass->step = STEP_PREPARING;
-	state_load(fold->states, state);
+	cached_row_load(fold->states, state);
 	pass->step = STEP_APPLYING;
 
 	result = code_reduce(fold->code, state->row, state->key, state->place.key_values, event);
-	state_set(fold->states, state, result.row, event->position);
+	cached_row_set(fold->states, state, result.row, event->position);
 	if (pass->writes_each_event || (fold->code->model->writes_show && !state->is_staged))
 	{
-		state_write(fold->states, state);
+		cached_row_write(fold->states, state);
 		CommandCounterIncrement();
 	}
 
@@ -135,7 +135,7 @@ reduce(Fold *fold, KeyState *state, const Event *event)
 }
 
 static void
-apply(Fold *fold, KeyState *state, const Event *event)
+apply(Fold *fold, CachedRow *state, const Event *event)
 {
 	Pass *pass = fold->pass;
 
@@ -160,7 +160,7 @@ apply(Fold *fold, KeyState *state, const Event *event)
 
 /* Counts the events that wait behind a parked key's failed one.  Returns whether to apply it now. */
 static bool
-passes_parked_key(const Pass *pass, KeyState *state, int64 position)
+passes_parked_key(const Pass *pass, CachedRow *state, int64 position)
 {
 	ParkedKey *parked = state->parked;
 	bool is_due = parked->released && position > parked->resume_after;
@@ -178,7 +178,7 @@ flush(Fold *fold)
 {
 	fold->pass->step = STEP_FLUSHING;
 	fold->pass->key = NULL;
-	states_flush(fold->states);
+	row_cache_flush(fold->states);
 	fold->pass->step = STEP_PREPARING;
 }
 
@@ -187,7 +187,7 @@ deliver(Fold *fold, const text *key, const Event *event)
 {
 	const Pass *pass = fold->pass;
 	uint32 hash = key_hash(key);
-	KeyState *state;
+	CachedRow *state;
 
 	if (pass->checkpoint != NULL &&
 		!(pass->repairs ? checkpoint_owns(pass->checkpoint, SLOT_OF_HASH(hash))
@@ -195,10 +195,10 @@ deliver(Fold *fold, const text *key, const Event *event)
 		return;
 	if (fold->trail != NULL && !trail_is_for(fold->trail, key))
 		return;
-	if (states_are_full(fold->states))
+	if (row_cache_is_full(fold->states))
 		flush(fold);
 
-	state = states_find(fold->states, key, hash);
+	state = row_cache_find(fold->states, key, hash);
 	if (fold->sources != NULL && (!pass->repairs || state->parked != NULL))
 		sources_note(fold->sources, key, event->stream);
 	if (state->parked != NULL ? passes_parked_key(pass, state, event->position) : !pass->repairs)
@@ -351,7 +351,7 @@ pass_run(Pass *pass)
 	if (pass->only_keys != NIL)
 		open_trail(&fold);
 	fold.code = code_enter(projection, RowExclusiveLock);
-	fold.states = states_open(fold.code, fold.parking, pass->staged);
+	fold.states = row_cache_open(fold.code, fold.parking, pass->staged);
 
 	/* For stable functions: the caller's snapshot may be older than the events. */
 	PushCopiedSnapshot(pass->snapshot);
@@ -359,7 +359,7 @@ pass_run(Pass *pass)
 	flush(&fold);
 	PopActiveSnapshot();
 
-	states_close(fold.states);
+	row_cache_close(fold.states);
 	code_leave(fold.code);
 	if (projection->follows != NULL)
 		follows_close(&fold.follows);

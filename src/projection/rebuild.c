@@ -10,20 +10,20 @@
 
 #include "storage/lmgr.h"
 
+#include "append/append.h"
 #include "consumer/backlog.h"
 #include "core/arguments.h"
 #include "core/query.h"
+#include "model/code.h"
+#include "model/watchdog.h"
 #include "projection/batch.h"
-#include "projection/code.h"
 #include "projection/follows.h"
 #include "projection/merge.h"
 #include "projection/pass.h"
 #include "projection/rebuild.h"
-#include "projection/snapshots.h"
+#include "projection/snapshot_table.h"
 #include "projection/sources.h"
 #include "projection/staging.h"
-#include "projection/watchdog.h"
-#include "store/append.h"
 
 static void
 set_rebuilding(Consumer *consumer, bool rebuilding)

@@ -6,7 +6,7 @@
 #define PROJECTION_STAGING_H
 
 #include "core/table.h"
-#include "projection/model.h"
+#include "model/model.h"
 
 typedef struct Staging
 {

@@ -1,6 +1,6 @@
 /*
  * tasks.c
- *		The workers' jobs for projections, and catch_up, which does them in the caller's transaction.
+ *		The workers' jobs for projections.
  *
  * Each partition is a task.  One more for each projection does the steps of a rebuild that need the
  * whole of it.  A failure is recorded in the checkpoint, under the lock that the work was done under.
@@ -11,14 +11,11 @@
 
 #include "consumer/backlog.h"
 #include "consumer/failure.h"
-#include "core/arguments.h"
 #include "core/lock.h"
 #include "core/query.h"
 #include "core/subtransaction.h"
 #include "projection/batch.h"
-#include "projection/erasure.h"
 #include "projection/rebuild.h"
-#include "projection/snapshot_task.h"
 #include "projection/tasks.h"
 
 /*
@@ -175,52 +172,4 @@ projection_run_rebuild(const TaskSpec *task)
 		return record_failure(projection, checkpoint, error, 0, NULL);
 	consumer_lock(task->consumer, ExclusiveLock);
 	return (TaskOutcome){0};
-}
-
-static int64
-catch_up_partitions(const Projection *projection)
-{
-	const Consumer *consumer = projection->consumer;
-	Feed feed = feed_open(consumer->categories, 0, FEED_LATEST_WITH_OWN);
-	int64 applied_count = 0;
-	ListCell *cell;
-
-	/* First, or a handler that erases would scrub the rows that we are about to save. */
-	checkpoints_clear_failure(consumer->id);
-	foreach(cell, checkpoints_read(consumer))
-	{
-		Checkpoint *checkpoint = lfirst(cell);
-
-		applied_count += batches_run_to_end(projection, checkpoint, &feed);
-		checkpoint_save(checkpoint);
-	}
-	feed_close(&feed);
-	return applied_count;
-}
-
-/* What would stop a worker's projection is raised here. */
-PG_FUNCTION_INFO_V1(es_catch_up);
-Datum
-es_catch_up(PG_FUNCTION_ARGS)
-{
-	Projection *projection =
-		projection_read(consumer_named(REQUIRED_NAME(0, "name"), PROJECTION, ExclusiveLock, false));
-	int64 total = 0;
-	int64 applied_count;
-
-	projection_resolve(projection);
-	make_constraints_immediate();
-
-	/* A handler may append events that are for itself. */
-	do
-	{
-		while (rebuild_has_work(projection))
-			rebuild_do_work(projection);
-		applied_count = catch_up_partitions(projection);
-		total += applied_count;
-	} while (rebuild_has_work(projection) ||
-			 (applied_count > 0 && projection_has(projection, FUNCTION_HANDLER)));
-	erasures_settle(projection);
-	catch_up_snapshots(projection);
-	PG_RETURN_INT64(total);
 }

@@ -7,7 +7,7 @@
 #include "consumer/parking.h"
 #include "core/arguments.h"
 #include "core/query.h"
-#include "log/counter.h"
+#include "log/position_counter.h"
 #include "subscription/lease.h"
 
 /* A lease's row has an entry for each failed attempt. */

@@ -8,7 +8,7 @@
 #include "utils/hsearch.h"
 
 #include "consumer/parking.h"
-#include "store/fetch.h"
+#include "read/fetch.h"
 #include "subscription/routes.h"
 
 typedef struct Inbox

@@ -18,9 +18,9 @@
 #include "core/lock.h"
 #include "core/result.h"
 #include "core/subtransaction.h"
-#include "schema/present.h"
 #include "subscription/commit.h"
 #include "subscription/partition.h"
+#include "types/present.h"
 
 /* A claim that changed nothing, or was rolled back to a savepoint, ends without a signal. */
 #define FIRST_RECHECK_MS 2

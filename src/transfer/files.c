@@ -13,8 +13,8 @@
 #include "utils/fmgroids.h"
 #include "utils/numeric.h"
 
-#include "store/append.h"
-#include "store/append_rows.h"
+#include "append/append.h"
+#include "append/rows.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define BLANKS " \t\r\n"

@@ -6,10 +6,10 @@
 
 #include "utils/snapmgr.h"
 
+#include "append/activation.h"
+#include "append/append.h"
 #include "core/query.h"
-#include "log/counter.h"
-#include "store/activation.h"
-#include "store/append.h"
+#include "log/position_counter.h"
 
 /* A source's positions must not use up those that are left for new events. */
 #define MAX_KEPT_POSITION (MAX_POSITION / 2)

@@ -8,20 +8,20 @@
 
 #include "access/xact.h"
 
+#include "append/activation.h"
 #include "archive/policy.h"
 #include "audit/seal.h"
-#include "projection/erasure.h"
-#include "projection/snapshot_task.h"
+#include "projection/erased_rows.h"
 #include "projection/tasks.h"
-#include "store/activation.h"
-#include "store/time_index.h"
+#include "state/snapshot_task.h"
 #include "subscription/tasks.h"
+#include "worker/indexer.h"
 #include "worker/jobs.h"
 #include "worker/schedule.h"
 
 /* This bounds both the lag that standbys gain and the commits that the primary spends on them. */
 #define SETTLE_REST_MS 100
-#define TIME_INDEX_REST_MS 1000
+#define INDEX_REST_MS 1000
 
 static List *
 tasks_of(const Job *job)
@@ -57,17 +57,17 @@ record_settled(const TaskSpec *task)
 }
 
 static TaskOutcome
-extend_time_index(const TaskSpec *task)
+extend_indexes(const TaskSpec *task)
 {
-	bool more = time_index_extend();
+	bool more = indexes_extend();
 
-	return (TaskOutcome){.again = more, .rest_ms = more ? 0 : TIME_INDEX_REST_MS};
+	return (TaskOutcome){.again = more, .rest_ms = more ? 0 : INDEX_REST_MS};
 }
 
 const Job jobs[] = {
 	[JOB_LIST_TASKS] = {"looking for work", list_tasks, .topic = TOPIC_DEFINITIONS},
 	{"recording the settled position", record_settled, .topic = TOPIC_ANY_APPEND},
-	{"indexing events by time", extend_time_index, .topic = TOPIC_ANY_APPEND},
+	{"indexing events by time", extend_indexes, .topic = TOPIC_ANY_APPEND},
 	{"applying events", projection_run_partition, projection_partition_tasks},
 	{"rebuilding", projection_run_rebuild, projection_rebuild_tasks},
 	{"erasing", projection_run_erasures, projection_erasure_tasks},

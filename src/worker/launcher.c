@@ -31,8 +31,8 @@
 
 #define TICK_MS 100
 
-/* Nothing tells us when somebody else's background worker frees a slot. */
-#define NO_SLOT_TICK_MS 1000
+/* Nothing tells us when somebody else's background worker exits. */
+#define NO_ROOM_TICK_MS 1000
 
 /* A worker's least time in a database while others wait. */
 #define TURN_MS 250
@@ -112,20 +112,21 @@ list_databases(void)
 }
 
 static int
-count_workers(const WorkerSlot *slots, Oid database, bool only_available)
+count_workers(const WorkerEntry *entries, Oid database, bool only_available)
 {
 	int count = 0;
 
 	for (int i = 0; i < max_worker_processes; i++)
-		if (slots[i].state != WORKER_NONE &&
-			(!OidIsValid(database) || slots[i].database == database))
-			count += !only_available || (slots[i].state != WORKER_BUSY && !slots[i].asked_to_leave);
+		if (entries[i].state != WORKER_NONE &&
+			(!OidIsValid(database) || entries[i].database == database))
+			count +=
+				!only_available || (entries[i].state != WORKER_BUSY && !entries[i].asked_to_leave);
 	return count;
 }
 
 /* Lists the databases that have a task ready and no worker free; lowers *wake_at for the rest. */
 static List *
-find_demands(List *stores, const WorkerSlot *slots, TimestampTz *wake_at)
+find_demands(List *stores, const WorkerEntry *entries, TimestampTz *wake_at)
 {
 	List *demands = NIL;
 	ListCell *cell;
@@ -133,12 +134,12 @@ find_demands(List *stores, const WorkerSlot *slots, TimestampTz *wake_at)
 	foreach(cell, stores)
 	{
 		SharedStore *store = lfirst(cell);
-		int workers = count_workers(slots, store->database, false);
+		int workers = count_workers(entries, store->database, false);
 		Outlook outlook;
 
 		if (workers > 0 && store_is_wanted(store))
 			pool_evict_workers(store->database);
-		if (count_workers(slots, store->database, true) > 0)
+		if (count_workers(entries, store->database, true) > 0)
 			continue;
 
 		/* From here on a signal wakes us, and one from before shows in the outlook. */
@@ -172,20 +173,20 @@ compare_demands(const ListCell *a, const ListCell *b)
 
 /* Frees a place for a database that has none: an idle worker's, or else the longest held. */
 static void
-make_room(const WorkerSlot *slots)
+make_room(const WorkerEntry *entries)
 {
 	TimestampTz had_turn = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), -TURN_MS);
 	int chosen = -1;
 
 	for (int i = 0; i < max_worker_processes; i++)
 	{
-		if (slots[i].state == WORKER_IDLE)
+		if (entries[i].state == WORKER_IDLE)
 		{
 			chosen = i;
 			break;
 		}
-		if (slots[i].state == WORKER_BUSY && !slots[i].asked_to_leave &&
-			slots[i].started_at < (chosen < 0 ? had_turn : slots[chosen].started_at))
+		if (entries[i].state == WORKER_BUSY && !entries[i].asked_to_leave &&
+			entries[i].started_at < (chosen < 0 ? had_turn : entries[chosen].started_at))
 			chosen = i;
 	}
 	if (chosen >= 0)
@@ -194,10 +195,10 @@ make_room(const WorkerSlot *slots)
 
 /* Returns false if some database is left with no worker at all. */
 static bool
-meet_demands(List *demands, List *stores, const WorkerSlot *slots)
+meet_demands(List *demands, List *stores, const WorkerEntry *entries)
 {
 	Databases databases = list_databases();
-	int room = setting_max_workers - count_workers(slots, InvalidOid, false);
+	int room = setting_max_workers - count_workers(entries, InvalidOid, false);
 	bool all_served = true;
 	ListCell *cell;
 
@@ -233,7 +234,7 @@ meet_demands(List *demands, List *stores, const WorkerSlot *slots)
 		SharedStore *store = lfirst(cell);
 
 		if (!list_member_oid(databases.all, store->database) &&
-			count_workers(slots, store->database, false) == 0)
+			count_workers(entries, store->database, false) == 0)
 		{
 			schedule_free(store);
 			shared_store_remove(store);
@@ -246,16 +247,16 @@ meet_demands(List *demands, List *stores, const WorkerSlot *slots)
 static TimestampTz
 look_after_workers(void)
 {
-	WorkerSlot *slots = pool_snapshot();
+	WorkerEntry *entries = pool_copy();
 	List *stores = shared_stores();
 	TimestampTz wake_at = DT_NOEND;
-	List *demands = find_demands(stores, slots, &wake_at);
-	int workers = count_workers(slots, InvalidOid, false);
-	bool is_short = demands != NIL && !meet_demands(demands, stores, slots);
-	int64 tick_ms = is_short && workers == 0 ? NO_SLOT_TICK_MS : TICK_MS;
+	List *demands = find_demands(stores, entries, &wake_at);
+	int workers = count_workers(entries, InvalidOid, false);
+	bool is_short = demands != NIL && !meet_demands(demands, stores, entries);
+	int64 tick_ms = is_short && workers == 0 ? NO_ROOM_TICK_MS : TICK_MS;
 
 	if (is_short || workers > setting_max_workers)
-		make_room(slots);
+		make_room(entries);
 	if (workers > 0 || demands != NIL)
 		wake_at = Min(wake_at, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), tick_ms));
 	return wake_at;

@@ -27,13 +27,13 @@
 
 typedef struct Pool
 {
-	slock_t mutex; /* guards all slots */
+	slock_t mutex; /* guards all entries */
 	pg_atomic_uint32 has_new_databases;
 } Pool;
 
 static Pool *pool;
-static WorkerSlot *all_slots;
-static WorkerSlot *my_slot;
+static WorkerEntry *all_entries;
+static WorkerEntry *my_entry;
 
 static void
 pool_init(void *element)
@@ -65,27 +65,27 @@ pool_install(void)
 
 	shared_area_register(
 		(SharedArea){"event_store pool", (void **) &pool, sizeof(Pool), .init = pool_init});
-	shared_area_register((SharedArea){"event_store workers", (void **) &all_slots,
-									  sizeof(WorkerSlot), &max_worker_processes});
+	shared_area_register((SharedArea){"event_store workers", (void **) &all_entries,
+									  sizeof(WorkerEntry), &max_worker_processes});
 	if (!IsBinaryUpgrade)
 		RegisterBackgroundWorker(&launcher);
 }
 
-/* A copy of all slots. */
-WorkerSlot *
-pool_snapshot(void)
+/* A copy of all entries. */
+WorkerEntry *
+pool_copy(void)
 {
 	TimestampTz overdue = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), -START_TIMEOUT_MS);
-	WorkerSlot *copy = palloc(max_worker_processes * sizeof(WorkerSlot));
+	WorkerEntry *copy = palloc(max_worker_processes * sizeof(WorkerEntry));
 
 	for (int i = 0; i < max_worker_processes; i++)
 	{
-		WorkerSlot *slot = &all_slots[i];
+		WorkerEntry *entry = &all_entries[i];
 
 		SpinLockAcquire(&pool->mutex);
-		if (slot->state == WORKER_STARTING && slot->pid == 0 && slot->started_at < overdue)
-			slot->state = WORKER_NONE;
-		copy[i] = *slot;
+		if (entry->state == WORKER_STARTING && entry->pid == 0 && entry->started_at < overdue)
+			entry->state = WORKER_NONE;
+		copy[i] = *entry;
 		SpinLockRelease(&pool->mutex);
 	}
 	return copy;
@@ -98,40 +98,40 @@ pool_start_worker(Oid database)
 	BackgroundWorker worker =
 		describe_process("event_store worker", "es_worker_main", BGW_NEVER_RESTART);
 	TimestampTz now = GetCurrentTimestamp();
-	WorkerSlot *slot = NULL;
+	WorkerEntry *entry = NULL;
 
 	SpinLockAcquire(&pool->mutex);
-	for (int i = 0; i < max_worker_processes && slot == NULL; i++)
-		if (all_slots[i].state == WORKER_NONE)
+	for (int i = 0; i < max_worker_processes && entry == NULL; i++)
+		if (all_entries[i].state == WORKER_NONE)
 		{
-			slot = &all_slots[i];
-			*slot = (WorkerSlot){WORKER_STARTING, database, slot->generation + 1, now};
+			entry = &all_entries[i];
+			*entry = (WorkerEntry){WORKER_STARTING, database, entry->generation + 1, now};
 		}
 	SpinLockRelease(&pool->mutex);
-	if (slot == NULL)
+	if (entry == NULL)
 		return false;
 
-	worker.bgw_main_arg = Int32GetDatum((int32) (slot - all_slots));
+	worker.bgw_main_arg = Int32GetDatum((int32) (entry - all_entries));
 	worker.bgw_notify_pid = MyProcPid;
-	memcpy(worker.bgw_extra, &slot->generation, sizeof(slot->generation));
+	memcpy(worker.bgw_extra, &entry->generation, sizeof(entry->generation));
 	if (RegisterDynamicBackgroundWorker(&worker, NULL))
 		return true;
 
 	SpinLockAcquire(&pool->mutex);
-	slot->state = WORKER_NONE;
+	entry->state = WORKER_NONE;
 	SpinLockRelease(&pool->mutex);
 	return false;
 }
 
 /* It leaves once its transaction is done. */
 void
-pool_ask_to_leave(int slot)
+pool_ask_to_leave(int entry)
 {
 	Latch *latch;
 
 	SpinLockAcquire(&pool->mutex);
-	all_slots[slot].asked_to_leave = true;
-	latch = all_slots[slot].latch;
+	all_entries[entry].asked_to_leave = true;
+	latch = all_entries[entry].latch;
 	SpinLockRelease(&pool->mutex);
 	if (latch != NULL)
 		SetLatch(latch);
@@ -139,16 +139,16 @@ pool_ask_to_leave(int slot)
 
 /* Returns whether the worker has just run out of time to leave. */
 static bool
-give_notice(WorkerSlot *slot, TimestampTz now)
+give_notice(WorkerEntry *entry, TimestampTz now)
 {
 	bool is_overdue;
 
 	SpinLockAcquire(&pool->mutex);
-	if (slot->leave_by == 0)
-		slot->leave_by = TimestampTzPlusMilliseconds(now, NOTICE_MS);
-	is_overdue = slot->state == WORKER_BUSY && slot->leave_by <= now;
+	if (entry->leave_by == 0)
+		entry->leave_by = TimestampTzPlusMilliseconds(now, NOTICE_MS);
+	is_overdue = entry->state == WORKER_BUSY && entry->leave_by <= now;
 	if (is_overdue)
-		slot->leave_by = DT_NOEND;
+		entry->leave_by = DT_NOEND;
 	SpinLockRelease(&pool->mutex);
 	return is_overdue;
 }
@@ -157,20 +157,20 @@ give_notice(WorkerSlot *slot, TimestampTz now)
 void
 pool_evict_workers(Oid database)
 {
-	WorkerSlot *slots = pool_snapshot();
+	WorkerEntry *entries = pool_copy();
 
 	for (int i = 0; i < max_worker_processes; i++)
 	{
-		if (slots[i].state == WORKER_NONE || slots[i].database != database)
+		if (entries[i].state == WORKER_NONE || entries[i].database != database)
 			continue;
 		pool_ask_to_leave(i);
-		if (slots[i].pid == 0 || !give_notice(&all_slots[i], GetCurrentTimestamp()))
+		if (entries[i].pid == 0 || !give_notice(&all_entries[i], GetCurrentTimestamp()))
 			continue;
 		ereport(LOG,
 				errmsg("stopping %s worker %d, which holds up a command on its database or store",
-					   EXTENSION_NAME, slots[i].pid),
+					   EXTENSION_NAME, entries[i].pid),
 				errdetail("Its transaction is rolled back, and run again if the store remains."));
-		(void) kill(slots[i].pid, SIGTERM);
+		(void) kill(entries[i].pid, SIGTERM);
 	}
 }
 
@@ -192,19 +192,19 @@ pool_take_announcement(void)
 Oid
 pool_join(Datum argument)
 {
-	WorkerSlot *slot = &all_slots[DatumGetInt32(argument)];
+	WorkerEntry *entry = &all_entries[DatumGetInt32(argument)];
 	uint32 generation;
 
 	memcpy(&generation, MyBgworkerEntry->bgw_extra, sizeof(generation));
 	SpinLockAcquire(&pool->mutex);
-	if (slot->state == WORKER_STARTING && slot->generation == generation)
+	if (entry->state == WORKER_STARTING && entry->generation == generation)
 	{
-		slot->pid = MyProcPid;
-		slot->latch = &MyProc->procLatch;
-		my_slot = slot;
+		entry->pid = MyProcPid;
+		entry->latch = &MyProc->procLatch;
+		my_entry = entry;
 	}
 	SpinLockRelease(&pool->mutex);
-	return my_slot != NULL ? my_slot->database : InvalidOid;
+	return my_entry != NULL ? my_entry->database : InvalidOid;
 }
 
 /* Returns false if we have been asked to leave. */
@@ -214,8 +214,8 @@ pool_set_state(WorkerState state)
 	bool may_stay;
 
 	SpinLockAcquire(&pool->mutex);
-	my_slot->state = state;
-	may_stay = !my_slot->asked_to_leave;
+	my_entry->state = state;
+	may_stay = !my_entry->asked_to_leave;
 	SpinLockRelease(&pool->mutex);
 	return may_stay;
 }
@@ -227,8 +227,8 @@ pool_wake_idle_sibling(void)
 
 	SpinLockAcquire(&pool->mutex);
 	for (int i = 0; i < max_worker_processes && latch == NULL; i++)
-		if (all_slots[i].state == WORKER_IDLE && all_slots[i].database == MyDatabaseId)
-			latch = all_slots[i].latch;
+		if (all_entries[i].state == WORKER_IDLE && all_entries[i].database == MyDatabaseId)
+			latch = all_entries[i].latch;
 	SpinLockRelease(&pool->mutex);
 	if (latch != NULL)
 		SetLatch(latch);

@@ -16,25 +16,25 @@ typedef enum WorkerState
 	WORKER_BUSY,
 } WorkerState;
 
-typedef struct WorkerSlot
+typedef struct WorkerEntry
 {
 	WorkerState state;
 	Oid database;
-	uint32 generation; /* tells a worker that was given up on that the slot is no longer its own */
+	uint32 generation; /* tells a worker that was given up on that the entry is no longer its own */
 	TimestampTz started_at;
 	int pid; /* 0 until it runs */
 	Latch *latch;
 	bool asked_to_leave;
 	TimestampTz leave_by; /* if not 0, it may be terminated from then on */
-} WorkerSlot;
+} WorkerEntry;
 
 extern void pool_install(void);
-extern WorkerSlot *pool_snapshot(void);
+extern WorkerEntry *pool_copy(void);
 extern void pool_announce_databases(void);
 
 /* For the launcher. */
 extern bool pool_start_worker(Oid database);
-extern void pool_ask_to_leave(int slot);
+extern void pool_ask_to_leave(int entry);
 extern void pool_evict_workers(Oid database);
 extern bool pool_take_announcement(void);
 

@@ -8,8 +8,8 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "append/activation.h"
 #include "core/result.h"
-#include "store/activation.h"
 #include "worker/jobs.h"
 #include "worker/pool.h"
 #include "worker/schedule.h"
@@ -17,11 +17,12 @@
 static int
 count_running_workers(bool everywhere)
 {
-	WorkerSlot *slots = pool_snapshot();
+	WorkerEntry *entries = pool_copy();
 	int count = 0;
 
 	for (int i = 0; i < max_worker_processes; i++)
-		count += slots[i].state >= WORKER_IDLE && (everywhere || slots[i].database == MyDatabaseId);
+		count +=
+			entries[i].state >= WORKER_IDLE && (everywhere || entries[i].database == MyDatabaseId);
 	return count;
 }
 

@@ -22,12 +22,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "append/activation.h"
 #include "consumer/consumer.h"
 #include "core/compat.h"
 #include "core/lock.h"
 #include "core/settings.h"
-#include "projection/watchdog.h"
-#include "store/activation.h"
+#include "model/watchdog.h"
 #include "worker/jobs.h"
 #include "worker/pool.h"
 #include "worker/schedule.h"
@@ -200,7 +200,7 @@ leave(int code, Datum arg)
 }
 
 static void
-free_slot(int code, Datum arg)
+free_entry(int code, Datum arg)
 {
 	pool_leave();
 }
@@ -232,7 +232,7 @@ es_worker_main(Datum argument)
 
 	if (!OidIsValid(database))
 		return;
-	on_shmem_exit(free_slot, (Datum) 0);
+	on_shmem_exit(free_entry, (Datum) 0);
 	pqsignal(SIGTERM, handle_termination);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	BackgroundWorkerUnblockSignals();

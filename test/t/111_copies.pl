@@ -47,7 +47,7 @@ run_or_die($original, qw(pg_dump --format=directory --jobs=8 --no-sync), "--file
 $original->backup('base');
 $original->query(q{SELECT pg_create_restore_point('before')});
 
-run_sample_file($original, 'go_on');
+run_sample_file($original, 'more_work');
 my $second_report = report($original, ['answers']);
 my $lost_cursor = $original->query('SELECT head()');
 
@@ -60,7 +60,7 @@ sub check_going_on
 	my ($name, $node, %options) = @_;
 	my $before = $node->query('SELECT count(*) FROM events WHERE stream <> $$account-4$$', %options);
 
-	run_sample_file($node, 'go_on', %options);
+	run_sample_file($node, 'more_work', %options);
 	is_deeply(report($node, ['answers'], %options), $second_report, "$name: goes on as the original did");
 	is( $node->query("SELECT count(*) FROM read_all($lost_cursor)", %options),
 		$node->query("SELECT count(*) - $before FROM events", %options),

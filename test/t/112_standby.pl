@@ -44,7 +44,7 @@ sub catch_up
 	return;
 }
 
-run_sample_file($primary, 'go_on');
+run_sample_file($primary, 'more_work');
 catch_up();
 is_deeply(report($standby, ['answers']), report($primary, ['answers']), 'it follows rebuilds, archiving and erasure');
 

@@ -40,7 +40,7 @@ my %calls = sample_calls($store);
 my $session = $store->session;
 is(join(' ', grep { attempt($session, $calls{$_})->{output} =~ /replica identity/ } sort keys %calls),
 	'', 'no function is refused under a publication of all tables');
-run_sample_file($store, 'go_on');
+run_sample_file($store, 'more_work');
 $store->query(q{SELECT count(*) FROM append_streams('[{"stream": "none-1", "expected_version": 0, "events": []}]')});
 $store->wait_for_catchup('events');
 

@@ -1,0 +1,19 @@
+/*
+ * activation.h
+ *		Deciding when workers may serve a store.
+ */
+#ifndef APPEND_ACTIVATION_H
+#define APPEND_ACTIVATION_H
+
+#include "log/stream.h"
+
+extern void store_ask_activation(void);
+extern bool store_activation_is_asked(void);
+extern void store_prepare_to_append(Log *log);
+
+/* For workers. */
+extern bool store_activate(void);
+extern bool store_is_active(void);
+extern void store_record_settled(void);
+
+#endif

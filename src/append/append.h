@@ -1,0 +1,77 @@
+/*
+ * append.h
+ *		The one way that events are written.
+ */
+#ifndef APPEND_APPEND_H
+#define APPEND_APPEND_H
+
+#include "utils/jsonb.h"
+
+#include "index/tag_query.h"
+#include "log/stream.h"
+
+#define ANY_VERSION (-1)
+
+/* What one call asks of one stream. */
+typedef struct StreamAppend
+{
+	text *stream;
+	int64 expected_version;
+	bool must_exist;
+	Event *events; /* each started as NEW_EVENT; appending fills in the rest */
+	int count;	   /* 0 only checks the version */
+	Stream *known; /* if given, a write sets it; once it exists, it stands in for a probe */
+
+	/* The answer. */
+	int64 version;
+	int64 position; /* of the last event, or 0 */
+} StreamAppend;
+
+#define NEW_EVENT ((Event){.recorded_at = DT_NOBEGIN, .schema_version = 1})
+
+static inline void
+event_give_id(Event *event, pg_uuid_t id)
+{
+	event->id = id;
+	event->flags |= EVENT_ID_GIVEN;
+}
+
+extern void append_all(StreamAppend *appends, int count);
+extern void hold_streams(List *streams);
+
+/* append_all in steps, for a caller that may yet roll the events back. */
+typedef enum PositionOrder
+{
+	POSITIONS_BY_STREAM,
+	POSITIONS_AS_GIVEN,
+} PositionOrder;
+
+extern void append_require_writable(void);
+extern StreamAppend **append_write(StreamAppend *appends, int count, PositionOrder order);
+extern void append_finish(StreamAppend **written, int count);
+
+/* Called at the end of an append_all that has written, with the appends in order of position. */
+typedef void (*AfterAppendHook)(StreamAppend *const *appends, int count);
+extern AfterAppendHook after_append_hook;
+
+/* While this is set, appends are refused: "cannot append <reason>". */
+extern const char *appends_forbidden;
+
+/* validate.c */
+extern void require_few_tags(int count);
+extern void require_small_enough(const char *what, Size size);
+extern void validate_type(const Event *event);
+extern void validate_append(StreamAppend *append);
+
+/* parse.c */
+extern void parse_events(StreamAppend *append, Jsonb *events);
+extern StreamAppend *parse_appends(Jsonb *appends, int *count);
+extern StreamAppend *parse_events_with_streams(Jsonb *json, int *count);
+extern struct varlena *parse_tags(const JsonbValue *value);
+
+/* retry.c */
+extern bool answer_retry(Log *log, StreamAppend *append, bool check_all_ids);
+extern bool id_is_used(Log *log, const pg_uuid_t *id, Snapshot snapshot);
+extern void refuse_ids_outside_index(Log *log, const StreamAppend *append);
+
+#endif

@@ -1,0 +1,167 @@
+/*
+ * horizon.c
+ *		Knowing how far the matches of a query can be read without skipping one.
+ *
+ * The feed stops at any open append.  A query stops only at an open append that matches it, which
+ * it finds by looking at uncommitted rows.  README.md explains the order of the steps.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "storage/bufmgr.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+
+#include "index/indexing_floor.h"
+#include "index/tag_query.h"
+#include "log/feed.h"
+#include "log/marker.h"
+#include "log/position_counter.h"
+
+/*
+ * The other transaction that inserted the row, unless the snapshot shows its end or it has aborted.
+ * Otherwise makes its commit durable: the feed only learns of a commit after snapshots do.
+ */
+static TransactionId
+unseen_inserter(TupleTableSlot *slot, Snapshot snapshot)
+{
+	BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) slot;
+	HeapTupleHeader header = row->base.tuple->t_data;
+	TransactionId unseen = InvalidTransactionId;
+	XLogRecPtr commit = InvalidXLogRecPtr;
+	TransactionId inserter;
+
+	/* The lock keeps the row from being frozen, and its transaction from being forgotten. */
+	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
+	inserter = HeapTupleHeaderGetXmin(header);
+	if (!HeapTupleHeaderXminInvalid(header) && TransactionIdIsNormal(inserter) &&
+		!TransactionIdIsCurrentTransactionId(inserter))
+	{
+		if (!XidInMVCCSnapshot(inserter, snapshot))
+			commit = TransactionIdGetCommitLSN(inserter);
+		else if (TransactionIdIsInProgress(inserter) || TransactionIdDidCommit(inserter))
+			unseen = inserter;
+	}
+	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
+
+	XLogFlush(commit);
+	return unseen;
+}
+
+/* If such an event has been archived, its row is still there: the snapshot keeps vacuum from it. */
+static void
+stop_at_unseen_of_types(Horizon *horizon, Table *events, const NameSet *types, int64 after,
+						int64 through)
+{
+	TableScan scan = table_scan_open(events, EVENTS_BY_POSITION, SnapshotAny, ForwardScanDirection,
+									 BOUND_FROM(0, Int64GetDatum(after + 1)),
+									 BOUND_TO(0, Int64GetDatum(through)));
+
+	while (table_scan_step(&scan))
+	{
+		TransactionId inserter;
+		Event event;
+
+		event_from_row(&event, scan.row);
+		if (!set_has_name(types, event.type))
+			continue;
+		inserter = unseen_inserter(scan.row, horizon->snapshot);
+		if (TransactionIdIsValid(inserter))
+		{
+			horizon->bound = event.position - 1;
+			horizon->blocker = inserter;
+			break;
+		}
+	}
+	table_scan_close(&scan);
+}
+
+static void
+stop_at_unseen_match(Horizon *horizon, Table *events, const TagQuery *query, int64 after)
+{
+	Candidates *candidates;
+	int64 position;
+
+	if (after < horizon->bound && !query->needs_tags)
+		stop_at_unseen_of_types(horizon, events, query->bare_types, after, horizon->bound);
+	if (after >= horizon->bound || query->count == 0)
+		return;
+
+	candidates = candidates_open(query, false, after, horizon->bound, ForwardScanDirection,
+								 horizon->snapshot);
+	while ((position = candidates_next(candidates)) != 0 && position <= horizon->bound)
+		stop_at_unseen_of_types(horizon, events, NULL, position - 1, position);
+	candidates_close(candidates);
+}
+
+/* An event that matches an item has the item's first tag. */
+static void
+wait_for_writers(const TagQuery *query, int64 through)
+{
+	TagMask tags = {0};
+
+	for (int i = 0; query->needs_tags && i < query->count; i++)
+		tag_mask_add(&tags, query->items[i].tags[0]);
+	indexing_wait(through, query->needs_tags ? &tags : NULL);
+}
+
+/* All that the snapshot lacks lies beyond the feed's bound, so only that stretch is searched. */
+static Horizon
+find_horizon(Table *events, const TagQuery *query, int64 after, int64 through, FeedMode mode)
+{
+	Horizon horizon = {.bound = through};
+	Feed feed;
+
+	wait_for_writers(query, through);
+	feed = feed_open(NULL, after, mode == FEED_FOR_CALLER ? FEED_LATEST : mode);
+	if (mode == FEED_FOR_CALLER && IsolationUsesXactSnapshot())
+	{
+		feed_close(&feed);
+		feed.snapshot = RegisterSnapshot(GetTransactionSnapshot());
+		feed.bound = marker_read(feed.snapshot).settled_position;
+	}
+	horizon.snapshot = feed.snapshot;
+	stop_at_unseen_match(&horizon, events, query, Max(after, feed.bound));
+	return horizon;
+}
+
+/* Within the caller's isolation level.  It holds for positions beyond "after". */
+Horizon
+horizon_for_reading(const TagQuery *query, int64 after)
+{
+	Horizon horizon;
+	Table events;
+
+	store_table_open(&events, &stored_events, AccessShareLock);
+	if (!RecoveryInProgress() && counter_is_ready(&events))
+		horizon = find_horizon(&events, query, after, counter_last_drawn(), FEED_FOR_CALLER);
+	else
+	{
+		Feed feed = feed_open(NULL, after, FEED_FOR_CALLER);
+
+		horizon = (Horizon){.bound = feed.bound, .snapshot = feed.snapshot};
+	}
+	store_table_close(&events);
+	return horizon;
+}
+
+/* Whatever the isolation level.  "through" is a position that the caller has drawn. */
+Horizon
+horizon_for_checking(const TagQuery *query, int64 after, int64 through)
+{
+	Horizon horizon;
+	Table events;
+
+	store_table_open(&events, &stored_events, AccessShareLock);
+	horizon = find_horizon(&events, query, after, through, FEED_LATEST_WITH_OWN);
+	store_table_close(&events);
+	return horizon;
+}
+
+void
+horizon_close(Horizon *horizon)
+{
+	UnregisterSnapshot(horizon->snapshot);
+}

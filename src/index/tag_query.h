@@ -1,0 +1,61 @@
+/*
+ * tag_query.h
+ *		Queries by type and tag, and finding the positions that may match one.
+ */
+#ifndef INDEX_TAG_QUERY_H
+#define INDEX_TAG_QUERY_H
+
+#include "utils/jsonb.h"
+
+#include "index/tags.h"
+
+/* An event matches if it has one of the types and all of the tags.  Never both are left out. */
+typedef struct QueryItem
+{
+	const NameSet *types; /* or NULL for any */
+	text **tags;
+	int tag_count;
+} QueryItem;
+
+/* An event matches if it matches any item, or if there are none. */
+typedef struct TagQuery
+{
+	QueryItem *items;
+	int count;
+	bool needs_tags;		   /* every item has some */
+	const NameSet *bare_types; /* those that match whatever the tags; NULL if all do */
+} TagQuery;
+
+/* parse_query.c */
+extern TagQuery parse_query(Jsonb *query);
+
+/* tag_query.c */
+extern TagQuery tag_query(QueryItem *items, int count);
+extern bool tag_query_matches(const TagQuery *query, const Event *event);
+
+/*
+ * candidates.c: the positions in (after, through] that the indexes have for a query, in order.  A
+ * candidate may have no event that the snapshot shows, or one that does not match.
+ */
+typedef struct Candidates Candidates;
+
+extern Candidates *candidates_open(const TagQuery *query, bool with_bare_types, int64 after,
+								   int64 through, ScanDirection direction, Snapshot snapshot);
+extern int64 candidates_next(Candidates *candidates);
+extern ItemPointer candidates_row_hint(Candidates *candidates);
+extern void candidates_report_miss(Candidates *candidates);
+extern void candidates_close(Candidates *candidates);
+
+/* horizon.c: up to the bound, the snapshot shows every match that there will ever be. */
+typedef struct Horizon
+{
+	int64 bound;
+	Snapshot snapshot;
+	TransactionId blocker; /* wrote a match just past the bound, and was unseen; or invalid */
+} Horizon;
+
+extern Horizon horizon_for_reading(const TagQuery *query, int64 after);
+extern Horizon horizon_for_checking(const TagQuery *query, int64 after, int64 through);
+extern void horizon_close(Horizon *horizon);
+
+#endif

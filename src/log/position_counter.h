@@ -1,0 +1,15 @@
+/*
+ * position_counter.h
+ *		The sequence that positions are drawn from.
+ */
+#ifndef LOG_POSITION_COUNTER_H
+#define LOG_POSITION_COUNTER_H
+
+#include "log/event.h"
+
+extern bool counter_is_ready(const Table *events);
+extern void counter_prepare(const Table *events, int64 highest_stored);
+extern void counter_draw(Event *events, int count);
+extern int64 counter_last_drawn(void);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * key.h
+ *		A read model's primary key, and its form as text.
+ */
+#ifndef MODEL_KEY_H
+#define MODEL_KEY_H
+
+#include "fmgr.h"
+#include "utils/rel.h"
+
+/* With room to spare in a B-tree entry, beside a stream's name. */
+#define MAX_KEY_BYTES 1500
+
+typedef struct KeyColumn
+{
+	int attribute; /* in the table, from 0 */
+	Oid type;
+	Oid base_type;
+	int32 modifier;
+	Oid equality; /* the operator */
+	Oid collation;
+	FmgrInfo input;
+	FmgrInfo output;
+	Oid input_parameter;
+} KeyColumn;
+
+typedef struct PrimaryKey
+{
+	Oid index;
+	bool is_plain_text; /* one column, whose value is the key as it stands */
+	TupleDesc record;	/* for several columns; so with the next two */
+	FmgrInfo record_input;
+	FmgrInfo record_output;
+	int count;
+	KeyColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} PrimaryKey;
+
+extern PrimaryKey *primary_key_of(Relation table);
+extern void key_check_source(const PrimaryKey *key, Relation table, Oid key_function);
+extern text *key_from_values(PrimaryKey *key, const Datum *values);
+extern text *key_from_result(PrimaryKey *key, Datum result, bool isnull);
+extern text *key_canonical(PrimaryKey *key, text *written);
+extern Datum *key_to_values(PrimaryKey *key, text *written);
+
+extern text *exact_text(FmgrInfo *output, Datum value);
+
+#endif

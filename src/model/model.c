@@ -1,0 +1,320 @@
+/*
+ * model.c
+ *		What the rows of a reducer's table must be like.
+ *
+ * Rows are written once for each batch, but checked after every event, so that where a batch
+ * happens to end changes nothing.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "executor/nodeModifyTable.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "core/compat.h"
+#include "core/extension.h"
+#include "core/text.h"
+#include "model/model.h"
+
+static void
+refuse_table(Relation table, const char *problem, const char *hint)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("table \"%s\" cannot be a read model: %s", RelationGetRelationName(table), problem),
+		errhint("%s", hint));
+}
+
+static void
+check_writable(Relation table)
+{
+	static const AclMode needed[] = {ACL_SELECT, ACL_INSERT, ACL_UPDATE, ACL_DELETE};
+	char kind = table->rd_rel->relkind;
+
+	if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) ||
+		IsSystemRelation(table) ||
+		extension_relation_if_any(RelationGetRelationName(table)) == RelationGetRelid(table))
+		refuse_table(table, "it is not an ordinary table", "Use a table of your own.");
+	if (!RelationIsPermanent(table))
+		refuse_table(
+			table, "it is temporary or unlogged",
+			"It would lose rows that the checkpoint counts as written. Use a logged table.");
+
+	for (size_t i = 0; i < lengthof(needed); i++)
+		if (pg_class_aclcheck(RelationGetRelid(table), GetUserId(), needed[i]) != ACLCHECK_OK)
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("permission denied for table %s", RelationGetRelationName(table)),
+					errhint("Role \"%s\" owns the projection, and needs SELECT, INSERT, UPDATE and "
+							"DELETE on it.",
+							GetUserNameFromId(GetUserId(), false)));
+}
+
+/* The columns come first: a table that merely has the projection's name needs no primary key. */
+static void
+describe_document_table(Model *model)
+{
+	static const Oid types[] = {TEXTOID, JSONBOID, INT8OID, INT8OID};
+	static const char *const names[] = {"key", "state", "version", "position"};
+	bool fits = model->columns->natts >= (int) lengthof(types);
+
+	for (size_t i = 0; fits && i < lengthof(types); i++)
+		fits = TupleDescAttr(model->columns, i)->atttypid == types[i] &&
+			   namestrcmp(&TupleDescAttr(model->columns, i)->attname, names[i]) == 0;
+	if (fits)
+		model->key = primary_key_of(model->table);
+	if (!fits || model->key->count != 1 || model->key->columns[0].attribute != DOCUMENT_KEY)
+		refuse_table(
+			model->table, "it is not a table of documents",
+			"That starts with (key text PRIMARY KEY, state jsonb, version bigint, position "
+			"bigint). Drop or rename it, or choose another name for the projection.");
+}
+
+static bool
+needs_executor(Relation table)
+{
+	Form_pg_class class = table->rd_rel;
+
+	return class->relam != HEAP_TABLE_AM_OID || class->relispartition || class->relhassubclass ||
+		   table->trigdesc != NULL || table->rd_rules != NULL ||
+		   check_enable_rls(RelationGetRelid(table), InvalidOid, false) == RLS_ENABLED;
+}
+
+static void
+inspect_indexes(Model *model)
+{
+	for (int i = 0; i < model->target->ri_NumIndices; i++)
+	{
+		IndexInfo *index = model->target->ri_IndexRelationInfo[i];
+		Bitmapset *used = NULL;
+		int member = -1;
+
+		if (RelationGetRelid(model->target->ri_IndexRelationDescs[i]) == model->key->index ||
+			(!index->ii_Unique && index->ii_ExclusionOps == NULL))
+			continue;
+		model->writes_show = true;
+		for (int column = 0; column < index->ii_NumIndexKeyAttrs; column++)
+			used = bms_add_member(used, index->ii_IndexAttrNumbers[column] -
+											FirstLowInvalidHeapAttributeNumber);
+		pull_varattnos((Node *) list_make2(index->ii_Expressions, index->ii_Predicate), 1, &used);
+		while ((member = bms_next_member(used, member)) >= 0)
+			if (member + FirstLowInvalidHeapAttributeNumber > 0)
+				model->unique_columns = bms_add_member(
+					model->unique_columns, member + FirstLowInvalidHeapAttributeNumber - 1);
+	}
+}
+
+static void
+prepare_virtual_columns(Model *model)
+{
+	model->virtual_values = palloc0(model->columns->natts * sizeof(ExprState *));
+	for (int i = 0; i < model->columns->natts; i++)
+		if (TupleDescAttr(model->columns, i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+		{
+			model->virtual_columns = bms_add_member(model->virtual_columns, i);
+			model->virtual_values[i] = ExecPrepareExpr(
+				(Expr *) compat_generation_expression(model->table, i + 1), model->estate);
+		}
+}
+
+/* With AccessShareLock, rows can be made and checked, but neither read nor written. */
+Model *
+model_open(const Projection *projection, LOCKMODE lock)
+{
+	Model *model = palloc0(sizeof(Model));
+
+	model->table = table_open(projection->table, lock);
+	model->columns = RelationGetDescr(model->table);
+	model->is_document = projection->is_document;
+	if (lock != AccessShareLock)
+		check_writable(model->table);
+	if (model->is_document)
+		describe_document_table(model);
+	else
+		model->key = primary_key_of(model->table);
+	if (projection_has(projection, FUNCTION_REDUCER))
+		key_check_source(model->key, model->table, projection->functions[FUNCTION_KEY]);
+
+	model->estate = CreateExecutorState();
+	model->slot = ExecAllocTableSlot(&model->estate->es_tupleTable, model->columns, &TTSOpsVirtual);
+	model->target = makeNode(ResultRelInfo);
+	InitResultRelInfo(model->target, model->table, 0, NULL, 0);
+	prepare_virtual_columns(model);
+	if (lock == AccessShareLock)
+		return model;
+
+	ExecOpenIndices(model->target, false);
+	model->writes_show = model->needs_sql = needs_executor(model->table);
+	inspect_indexes(model);
+	return model;
+}
+
+void
+model_close(Model *model)
+{
+	if (model->key_scan != NULL)
+	{
+		index_endscan(model->key_scan);
+		index_close(model->key_index, NoLock);
+	}
+	ExecResetTupleTable(model->estate->es_tupleTable, false);
+	ExecCloseIndices(model->target);
+	FreeExecutorState(model->estate);
+	table_close(model->table, NoLock);
+}
+
+Row
+model_form_row(Model *model, Datum *values, bool *nulls)
+{
+	return (Row) DatumGetPointer(HeapTupleGetDatum(heap_form_tuple(model->columns, values, nulls)));
+}
+
+/* There is one slot, which points into the row until the next call. */
+TupleTableSlot *
+model_deform_row(Model *model, Row row)
+{
+	ExecStoreHeapTupleDatum(PointerGetDatum(row), model->slot);
+	return model->slot;
+}
+
+/* A reducer sees the same row whether it comes from the table or from the event before. */
+Row
+model_compute_virtual(Model *model, Row row)
+{
+	ExprContext *context;
+	TupleTableSlot *slot;
+
+	if (model->virtual_columns == NULL)
+		return row;
+	context = GetPerTupleExprContext(model->estate);
+	context->ecxt_scantuple = slot = model_deform_row(model, row);
+	for (int i = -1; (i = bms_next_member(model->virtual_columns, i)) >= 0;)
+		slot->tts_values[i] = ExecEvalExpr(model->virtual_values[i], context, &slot->tts_isnull[i]);
+	return model_form_row(model, slot->tts_values, slot->tts_isnull);
+}
+
+static bool
+is_filled_in(const Model *model, int attribute)
+{
+	for (int i = 0; i < model->key->count; i++)
+		if (model->key->columns[i].attribute == attribute)
+			return true;
+	return model->is_document && attribute <= DOCUMENT_POSITION;
+}
+
+static void
+prepare_defaults(Model *model)
+{
+	MemoryContext caller = MemoryContextSwitchTo(model->estate->es_query_cxt);
+
+	model->defaults = palloc0(model->columns->natts * sizeof(ExprState *));
+	for (int i = 0; i < model->columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(model->columns, i);
+
+		if (!column->attisdropped && !column->attgenerated && !is_filled_in(model, i))
+			model->defaults[i] =
+				ExecPrepareExpr((Expr *) build_column_default(model->table, i + 1), model->estate);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* The state before a key's first event.  It need not pass the table's constraints. */
+Row
+model_first_row(Model *model, const Datum *key_values)
+{
+	Datum *values = palloc0(model->columns->natts * sizeof(Datum));
+	bool *nulls = palloc(model->columns->natts * sizeof(bool));
+
+	if (model->defaults == NULL)
+		prepare_defaults(model);
+	for (int i = 0; i < model->columns->natts; i++)
+	{
+		nulls[i] = !is_filled_in(model, i);
+		if (model->defaults[i] != NULL)
+			values[i] =
+				ExecEvalExpr(model->defaults[i], GetPerTupleExprContext(model->estate), &nulls[i]);
+	}
+	for (int i = 0; i < model->key->count; i++)
+		values[model->key->columns[i].attribute] = key_values[i];
+	if (model->is_document)
+		values[DOCUMENT_STATE] = DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"));
+	return model_form_row(model, values, nulls);
+}
+
+static bool
+keeps_key(Model *model, const TupleTableSlot *row, const text *key, const Datum *key_values)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool same_bytes = true;
+
+	for (int i = 0; i < model->key->count; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(model->columns, model->key->columns[i].attribute);
+
+		if (row->tts_isnull[column->attnum - 1])
+			return false;
+		values[i] = row->tts_values[column->attnum - 1];
+		same_bytes = same_bytes && !model->key->is_plain_text &&
+					 datum_image_eq(values[i], key_values[i], column->attbyval, column->attlen);
+	}
+	return same_bytes || text_equal(key_from_values(model->key, values), key);
+}
+
+/* Raises unless the table could take the row.  Returns it with its generated columns computed. */
+Row
+model_check(Model *model, Row row, const text *key, const Datum *key_values)
+{
+	TupleTableSlot *slot = model_deform_row(model, row);
+	TupleConstr *constraints = model->columns->constr;
+
+	if (!keeps_key(model, slot, key, key_values))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("reducer changed the primary key of its row"),
+			errhint("Return the state with its key as it came. A key function decides which row "
+					"an event goes to."));
+	if (constraints->has_generated_stored)
+	{
+		ExecComputeStoredGenerated(model->target, model->estate, slot, CMD_INSERT);
+		row = model_form_row(model, slot->tts_values, slot->tts_isnull);
+	}
+	row = model_compute_virtual(model, row);
+	if (constraints->num_check > 0 || (row->t_infomask & HEAP_HASNULL))
+		ExecConstraints(model->target, slot, model->estate);
+	return row;
+}
+
+/* Compares stored values, not by any operator.  NULL for the set means all columns. */
+bool
+model_same_columns(Model *model, Row a, Row b, const Bitmapset *columns)
+{
+	HeapTupleData other = {.t_len = HeapTupleHeaderGetDatumLength(b), .t_data = b};
+	TupleTableSlot *slot = model_deform_row(model, a);
+
+	for (int i = 0; i < model->columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(model->columns, i);
+		bool isnull;
+		Datum value;
+
+		if (column->attisdropped || (columns != NULL && !bms_is_member(i, columns)))
+			continue;
+		value = heap_getattr(&other, i + 1, model->columns, &isnull);
+		if (isnull != slot->tts_isnull[i] ||
+			(!isnull &&
+			 !datum_image_eq(value, slot->tts_values[i], column->attbyval, column->attlen)))
+			return false;
+	}
+	return true;
+}

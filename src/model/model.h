@@ -1,0 +1,81 @@
+/*
+ * model.h
+ *		The table that a reducer keeps: what its rows must be like, and reading and writing them.
+ *
+ * A row is passed around as a datum of the table's row type; NULL is no row.
+ */
+#ifndef MODEL_MODEL_H
+#define MODEL_MODEL_H
+
+#include "executor/spi.h"
+#include "nodes/execnodes.h"
+
+#include "model/key.h"
+#include "model/projection.h"
+
+typedef HeapTupleHeader Row;
+
+typedef enum Statement
+{
+	STATEMENT_FETCH,
+	STATEMENT_INSERT,
+	STATEMENT_UPDATE,
+	STATEMENT_DELETE,
+	STATEMENT_COUNT
+} Statement;
+
+typedef struct Model
+{
+	Relation table;
+	TupleDesc columns;
+	PrimaryKey *key;
+	bool is_document;
+	Bitmapset *virtual_columns; /* from 0; a Row has their values, and the table NULLs */
+
+	/* Can the table, beyond what model_check does, reject a row or react to it? */
+	bool writes_show;
+	Bitmapset *unique_columns; /* outside the primary key, from 0 */
+
+	/* Has it something that only the executor honours?  Then no row may be cached either. */
+	bool needs_sql;
+	SPIPlanPtr plans[STATEMENT_COUNT];
+
+	EState *estate;
+	ResultRelInfo *target;
+	TupleTableSlot *slot;
+	ExprState **defaults;
+	ExprState **virtual_values;
+	Relation key_index;
+	IndexScanDesc key_scan;
+	TupleTableSlot *fetched;
+	ScanKey key_conditions;
+} Model;
+
+/* Where a key's row is in the table. */
+typedef struct RowPlace
+{
+	Datum *key_values;
+	bool occupied;
+	ItemPointerData tid; /* not used with needs_sql */
+} RowPlace;
+
+/* model.c.  The caller has become the projection's owner, and resets the current context. */
+extern Model *model_open(const Projection *projection, LOCKMODE lock);
+extern void model_close(Model *model);
+extern Row model_first_row(Model *model, const Datum *key_values);
+extern Row model_check(Model *model, Row row, const text *key, const Datum *key_values);
+extern Row model_compute_virtual(Model *model, Row row);
+extern bool model_same_columns(Model *model, Row a, Row b, const Bitmapset *columns);
+extern Row model_form_row(Model *model, Datum *values, bool *nulls);
+extern TupleTableSlot *model_deform_row(Model *model, Row row);
+
+/* model_storage.c */
+extern Row model_fetch(Model *model, RowPlace *place);
+extern void model_write(Model *model, RowPlace *place, Row row);
+
+/* model_sql.c */
+extern Row model_run_sql(Model *model, Statement statement, const Datum *key_values, Row row);
+extern void model_each_key(Model *model, void (*visit)(text *key, void *arg), void *arg);
+extern bool model_is_empty(Model *model);
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * erased_rows.h
+ *		Seeing to it that the rows which held erased data go.
+ */
+#ifndef PROJECTION_ERASED_ROWS_H
+#define PROJECTION_ERASED_ROWS_H
+
+#include "core/task.h"
+#include "projection/definition.h"
+
+extern void erasures_settle(const Projection *projection);
+extern void erasures_abandon(const Projection *projection);
+extern void erasure_require_row(const Projection *projection, text *key);
+extern List *projection_erasure_tasks(void);
+extern TaskOutcome projection_run_erasures(const TaskSpec *task);
+
+#endif

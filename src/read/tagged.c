@@ -1,0 +1,148 @@
+/*
+ * tagged.c
+ *		Reading the events that match a query by type and tag.
+ *
+ * The indexes propose positions, and their events are fetched.  Where an item has no tags, the part
+ * of the log that the type index has not reached is scanned instead.  Events are matched as stored,
+ * so that only the matches are upcast.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/memutils.h"
+
+#include "core/arguments.h"
+#include "index/type_blocks.h"
+#include "read/fetch.h"
+#include "read/functions.h"
+#include "read/tagged.h"
+#include "types/present.h"
+
+typedef struct Search
+{
+	const TagQuery *query;
+	Snapshot snapshot;
+	bool as_stored;
+	Presenter presenter;
+	EventVisitor visit;
+	void *arg;
+	MemoryContext scratch;
+	bool is_done;
+} Search;
+
+static void
+offer(Search *search, const Event *event)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->scratch);
+
+	if (tag_query_matches(search->query, event))
+		search->is_done = !search->visit(
+			search->as_stored ? event : present(&search->presenter, event), search->arg);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(search->scratch);
+}
+
+static void
+search_log(Search *search, const EventFilter *range)
+{
+	EventCursor *cursor;
+	const Event *event;
+
+	if (search->is_done || range->after >= range->through)
+		return;
+	cursor = cursor_open(range, search->snapshot);
+	while (!search->is_done && (event = cursor_next(cursor)) != NULL)
+		offer(search, event);
+	cursor_close(cursor);
+}
+
+static void
+search_indexes(Search *search, const EventFilter *range)
+{
+	Candidates *candidates;
+	Fetcher *fetcher;
+	int64 position;
+
+	if (search->is_done || range->after >= range->through)
+		return;
+	candidates = candidates_open(search->query, true, range->after, range->through,
+								 range->backward ? BackwardScanDirection : ForwardScanDirection,
+								 search->snapshot);
+	fetcher = fetcher_open(range, search->snapshot);
+	while (!search->is_done && (position = candidates_next(candidates)) != 0)
+	{
+		const Event *event = fetcher_get(fetcher, position, candidates_row_hint(candidates));
+
+		if (event != NULL)
+			offer(search, event);
+		else
+			candidates_report_miss(candidates);
+	}
+	fetcher_close(fetcher);
+	candidates_close(candidates);
+}
+
+void
+visit_matches(const TagQuery *query, const EventFilter *range, Snapshot snapshot,
+			  EventVisitor visit, void *arg)
+{
+	Search search = {query, snapshot, range->as_stored, .visit = visit, .arg = arg};
+	int64 indexed_through = query->needs_tags  ? MAX_POSITION
+							: query->count > 0 ? type_index_end(snapshot)
+											   : 0;
+	EventFilter indexed = *range;
+	EventFilter rest = *range;
+
+	search.scratch = AllocSetContextCreate(CurrentMemoryContext, "match", ALLOCSET_SMALL_SIZES);
+	presenter_start(&search.presenter, !range->raw && !range->as_stored, snapshot);
+	indexed.as_stored = rest.as_stored = true;
+	indexed.through = Min(range->through, indexed_through);
+	rest.after = Max(range->after, indexed_through);
+	if (range->backward)
+		search_log(&search, &rest);
+	search_indexes(&search, &indexed);
+	if (!range->backward)
+		search_log(&search, &rest);
+	MemoryContextDelete(search.scratch);
+}
+
+typedef struct Answer
+{
+	FunctionCallInfo fcinfo;
+	int64 room;
+	int64 highest_position;
+} Answer;
+
+static bool
+add_to_answer(const Event *event, void *arg)
+{
+	Answer *answer = arg;
+
+	return_event(answer->fcinfo, event);
+	answer->highest_position = Max(answer->highest_position, event->position);
+	return --answer->room > 0;
+}
+
+PG_FUNCTION_INFO_V1(es_read_tagged);
+Datum
+es_read_tagged(PG_FUNCTION_ARGS)
+{
+	TagQuery query = parse_query(DatumGetJsonbP(required_argument(fcinfo, 0, "query")));
+	Answer answer = {fcinfo};
+	EventFilter range = ALL_EVENTS;
+	Horizon horizon;
+
+	range.after = REQUIRED_COUNT(1, "after");
+	answer.room = optional_count(fcinfo, 2, "max_count", PG_INT64_MAX);
+	range.backward = REQUIRED_BOOL(3, "backward");
+	range.raw = REQUIRED_BOOL(4, "raw");
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	horizon = horizon_for_reading(&query, range.after);
+	range.through = horizon.bound;
+	if (answer.room > 0)
+		visit_matches(&query, &range, horizon.snapshot, add_to_answer, &answer);
+	horizon_close(&horizon);
+	feed_make_durable_through(answer.highest_position);
+	return (Datum) 0;
+}

@@ -1,0 +1,16 @@
+CREATE FUNCTION event_store.state(
+	projection text, key text, at_version bigint = NULL, as_of timestamptz = NULL)
+	RETURNS jsonb LANGUAGE c STABLE COST 1000 AS 'MODULE_PATHNAME', 'es_state';
+COMMENT ON FUNCTION event_store.state IS
+	'a stream folded by a projection''s reducer, with no lag: now, or at a past version or time';
+
+CREATE VIEW event_store.state_snapshots AS
+SELECT c.name AS projection, s.stream, s.version, s.recorded_at,
+	coalesce(octet_length(s.state), 0) AS bytes
+FROM event_store.projection_snapshots s
+JOIN event_store.consumers c ON c.id = s.consumer;
+COMMENT ON VIEW event_store.state_snapshots IS 'the snapshots that workers keep for state()';
+
+INSERT INTO event_store.required_levels VALUES
+	('read', 'EXECUTE', '{state}'),
+	('read', 'SELECT', '{state_snapshots}');

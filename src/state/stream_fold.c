@@ -1,0 +1,174 @@
+/*
+ * stream_fold.c
+ *		Folding one stream in memory, from its nearest snapshot, and state(), which does just that.
+ *
+ * Unlike a pass, this neither reads nor writes the projection's table, and takes no lock that a
+ * standby would refuse.  Snapshots are read under the same MVCC snapshot as the events, so none
+ * outlasts an erasure that the events show.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "nodes/makefuncs.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+
+#include "core/arguments.h"
+#include "core/query.h"
+#include "model/watchdog.h"
+#include "state/stream_fold.h"
+
+static int32
+count_skips(const StreamFold *fold)
+{
+	if (!fold->parking.any_skipped)
+		return 0;
+	return (int32) store_query("SELECT FROM event_store.skips WHERE consumer = $1 AND key = $2",
+							   ARG_INT4(fold->parking.consumer), ARG_TEXT(fold->stream))
+		.count;
+}
+
+void
+stream_fold_open(StreamFold *fold, Snapshot snapshot)
+{
+	const Consumer *consumer = fold->code->projection->consumer;
+	EventFilter filter = consumer_filter(consumer);
+	StateSnapshot *start = &fold->start;
+
+	parking_open(&fold->parking, consumer->id);
+	*start = (StateSnapshot){consumer->id, fold->stream, fold->series, count_skips(fold),
+							 .recorded_at = DT_NOBEGIN};
+	if (fold->series != 0 && state_snapshot_find(start, fold->at_version, fold->as_of, snapshot) &&
+		start->state != NULL)
+		fold->row = DatumGetHeapTupleHeader(OidInputFunctionCall(
+			F_RECORD_IN, text_to_cstring(start->state), fold->code->model->columns->tdtypeid, -1));
+
+	filter.stream = fold->stream;
+	filter.from_version = start->version + 1;
+	filter.to_version = fold->at_version;
+	fold->cursor = cursor_open(&filter, snapshot);
+}
+
+/* Imported events can be out of order in time.  A state is always that of a stream's beginning. */
+const Event *
+stream_fold_next(StreamFold *fold)
+{
+	const Event *event = cursor_next(fold->cursor);
+
+	return event != NULL && event->recorded_at <= fold->as_of ? event : NULL;
+}
+
+static void
+describe_event(void *arg)
+{
+	const Event *event = arg;
+
+	errcontext("applying the event at position %lld, version %lld of stream \"%s\"",
+			   (long long) event->position, (long long) event->version,
+			   text_to_cstring(event->stream));
+}
+
+void
+stream_fold_apply(StreamFold *fold, const Event *event)
+{
+	ErrorContextCallback context = {error_context_stack, describe_event,
+									unconstify(Event *, event)};
+	Row before = fold->row;
+	Row after;
+
+	if (parking_is_skipped(&fold->parking, event->position, fold->stream))
+		return;
+	watchdog_note_progress();
+	code_reset(fold->code);
+
+	error_context_stack = &context;
+	if (fold->key_values == NULL)
+		fold->key_values = key_to_values(fold->code->model->key, fold->stream);
+	after = code_reduce(fold->code, before, fold->stream, fold->key_values, event).row;
+	error_context_stack = context.previous;
+
+	fold->row = after ? (Row) DatumGetPointer(datumCopy(PointerGetDatum(after), false, -1)) : NULL;
+	if (before != NULL)
+		pfree(before);
+}
+
+void
+stream_fold_close(StreamFold *fold)
+{
+	cursor_close(fold->cursor);
+	parking_close(&fold->parking);
+}
+
+static TimestampTz
+valid_series(const Code *code)
+{
+	int32 consumer = code->projection->consumer->id;
+	Series series;
+
+	if (code->projection->snapshot_every == 0)
+		return 0;
+	series = series_read(consumer);
+	if (series.started_at == 0 || series.fingerprint == code_fingerprint(code))
+		return series.started_at;
+
+	/* Or else the workers would find out only at the next append. */
+	if (!RecoveryInProgress())
+		topic_signal_now(TOPIC_REQUEST(consumer));
+	return 0;
+}
+
+/* While still the projection's owner, since a cast to JSON can be anybody's code. */
+static Datum
+row_as_json(Model *model, Row row)
+{
+	Expr *argument = (Expr *) makeNullConst(model->columns->tdtypeid, -1, InvalidOid);
+	FmgrInfo convert;
+
+	if (model->is_document)
+		return datumCopy(model_deform_row(model, row)->tts_values[DOCUMENT_STATE], false, -1);
+	fmgr_info(F_TO_JSONB, &convert);
+	fmgr_info_set_expr((Node *) makeFuncExpr(F_TO_JSONB, JSONBOID, list_make1(argument), InvalidOid,
+											 InvalidOid, COERCE_EXPLICIT_CALL),
+					   &convert);
+	return FunctionCall1(&convert, PointerGetDatum(row));
+}
+
+static Projection *
+projection_with_states(text *name)
+{
+	Projection *projection = projection_read(consumer_named(name, PROJECTION, NoLock, false));
+
+	if (!projection_has(projection, FUNCTION_REDUCER) || !projection_is_by_stream(projection))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s is not a reducer keyed by stream", consumer_label(projection->consumer)),
+				errhint("Call wait_for, and then read its table."));
+	projection_resolve(projection);
+	return projection;
+}
+
+PG_FUNCTION_INFO_V1(es_state);
+Datum
+es_state(PG_FUNCTION_ARGS)
+{
+	text *name = REQUIRED_NAME(0, "projection");
+	StreamFold fold = {
+		.stream = REQUIRED_NAME(1, "key"),
+		.at_version = optional_count(fcinfo, 2, "at_version", PG_INT64_MAX),
+		.as_of = PG_ARGISNULL(3) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(3),
+	};
+	const Event *event;
+	Datum state;
+
+	fold.code = code_enter(projection_with_states(name), AccessShareLock);
+	fold.series = valid_series(fold.code);
+	stream_fold_open(&fold, GetActiveSnapshot());
+	while ((event = stream_fold_next(&fold)) != NULL)
+		stream_fold_apply(&fold, event);
+	stream_fold_close(&fold);
+
+	fcinfo->isnull = fold.row == NULL;
+	state = fold.row != NULL ? row_as_json(fold.code->model, fold.row) : (Datum) 0;
+	code_leave(fold.code);
+	return state;
+}

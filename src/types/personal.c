@@ -1,0 +1,271 @@
+/*
+ * personal.c
+ *		Keeping protected values outside the log.
+ *
+ * The event is stored with nulls in their place, and its position finds them again.  Nothing in the
+ * data refers to them, so no data can pose as a reference.  Forgetting deletes the rows here and
+ * changes no event.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "core/arguments.h"
+#include "core/lock.h"
+#include "core/query.h"
+#include "core/text.h"
+#include "log/names.h"
+#include "types/fields.h"
+#include "types/personal.h"
+
+enum
+{
+	COLUMN_POSITION,
+	COLUMN_VERSION,
+	COLUMN_STREAM,
+	COLUMN_SUBJECT,
+	COLUMN_TAKEN,
+	COLUMN_COUNT
+};
+
+#define VALUES_BY_POSITION 0
+
+/* Subjects share locks by hash, so that a transaction may write about any number of them. */
+#define SUBJECT_LOCK_KEY(subject) (name_key(subject) % 16)
+
+static TableSpec protected_values = {
+	.name = "protected_values",
+	.column_count = COLUMN_COUNT,
+	.index_names = {"protected_values_by_position", "protected_values_by_subject"},
+};
+
+/* One subject's part of one event. */
+typedef struct Share
+{
+	text *subject;
+	JsonbParseState *taken; /* NULL if the event has nothing of theirs */
+} Share;
+
+typedef struct Withheld
+{
+	Event *event;
+	struct varlena *whole_data;
+	text *subject;
+	Jsonb *taken;
+} Withheld;
+
+static text *
+subject_of(const Event *event, JsonbValue *tree, const Protection *protection)
+{
+	const JsonbValue *value;
+
+	if (protection->subject_path == NULL)
+		return event->stream;
+	value = tree_find(tree, protection->subject_keys);
+	if (value != NULL && value->type == jbvString)
+		return checked_name(cstring_to_text_with_len(value->val.string.val, value->val.string.len),
+							"subject");
+	if (value != NULL && value->type == jbvNumeric)
+		return checked_name(cstring_to_text(numeric_normalize(value->val.numeric)), "subject");
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("event of type \"%s\" has no subject at \"%s\"", text_to_cstring(event->type),
+				   text_to_cstring(protection->subject_path)),
+			errhint("The type has protected fields. Put a string or a number there that says "
+					"whose they are."));
+}
+
+static Share *
+share_of(List *shares, text *subject)
+{
+	ListCell *cell;
+	Share *share;
+
+	foreach(cell, shares)
+		if (text_equal(((Share *) lfirst(cell))->subject, subject))
+			return lfirst(cell);
+	share = palloc0(sizeof(Share));
+	share->subject = subject;
+	return share;
+}
+
+/* Takes the values out of the tree.  Subjects are found first, as one may be protected itself. */
+static List *
+take_shares(const Event *event, JsonbValue *tree, const List *protections)
+{
+	List *by_protection = NIL;
+	ListCell *protection;
+	ListCell *share;
+
+	foreach(protection, protections)
+		by_protection = lappend(
+			by_protection, share_of(by_protection, subject_of(event, tree, lfirst(protection))));
+	forboth(protection, protections, share, by_protection)
+		tree_take(tree, ((Protection *) lfirst(protection))->field,
+				  &((Share *) lfirst(share))->taken);
+	return list_concat_unique_ptr(NIL, by_protection);
+}
+
+/* The tree is several times the size of the data, so only what is to be stored outlives the call. */
+static List *
+withhold_event(List *all, Event *event, const List *protections)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = AllocSetContextCreate(caller, "event tree", ALLOCSET_DEFAULT_SIZES);
+	JsonbValue *tree;
+	List *shares;
+	ListCell *cell;
+
+	MemoryContextSwitchTo(scratch);
+	tree = json_tree((Jsonb *) event->data);
+	shares = take_shares(event, tree, protections);
+	MemoryContextSwitchTo(caller);
+
+	foreach(cell, shares)
+	{
+		Share *share = lfirst(cell);
+		Withheld *withheld;
+
+		if (share->taken == NULL)
+			continue;
+		withheld = palloc(sizeof(Withheld));
+		*withheld =
+			(Withheld){event, event->data, text_copy(share->subject), taken_finish(&share->taken)};
+		all = lappend(all, withheld);
+		event->flags |= EVENT_HAS_PROTECTED;
+	}
+	if (event->flags & EVENT_HAS_PROTECTED)
+		event->data = (struct varlena *) JsonbValueToJsonb(tree);
+	MemoryContextDelete(scratch);
+	return all;
+}
+
+List *
+personal_withhold(const Catalog *catalog, Event *events, int count)
+{
+	List *withheld = NIL;
+
+	for (int i = 0; catalog->protections.types != NIL && i < count; i++)
+	{
+		const List *protections = rules_of(&catalog->protections, events[i].type);
+
+		if (protections != NIL)
+			withheld = withhold_event(withheld, &events[i], protections);
+	}
+	return withheld;
+}
+
+void
+personal_store(List *withheld)
+{
+	ListCell *cell;
+	Table table;
+
+	if (withheld == NIL)
+		return;
+	store_table_open(&table, &protected_values, RowExclusiveLock);
+	foreach(cell, withheld)
+	{
+		Withheld *next = lfirst(cell);
+		Datum values[COLUMN_COUNT] = {
+			[COLUMN_POSITION] = Int64GetDatum(next->event->position),
+			[COLUMN_VERSION] = Int64GetDatum(next->event->version),
+			[COLUMN_STREAM] = PointerGetDatum(next->event->stream),
+			[COLUMN_SUBJECT] = PointerGetDatum(next->subject),
+			[COLUMN_TAKEN] = PointerGetDatum(next->taken),
+		};
+
+		CHECK_FOR_INTERRUPTS();
+		store_lock(STORE_LOCK_SUBJECT, SUBJECT_LOCK_KEY(next->subject), RowExclusiveLock);
+		store_table_insert(&table, values);
+		next->event->data = next->whole_data;
+	}
+	store_table_close(&table);
+	CommandCounterIncrement();
+}
+
+static TableScan
+scan_values(Table *table, int64 position, const text *subject, Snapshot snapshot)
+{
+	IndexBound bounds[] = {BOUND_EQUAL(0, Int64GetDatum(position)),
+						   BOUND_EQUAL(1, PointerGetDatum(subject))};
+
+	return table_scan_open_with(table, VALUES_BY_POSITION, snapshot, ForwardScanDirection,
+								subject != NULL ? 2 : 1, bounds);
+}
+
+Jsonb *
+personal_restore(const Event *stored, Snapshot snapshot)
+{
+	JsonbValue *tree = json_tree(DatumGetJsonbP(PointerGetDatum(stored->data)));
+	TableScan scan;
+	Table table;
+
+	store_table_open(&table, &protected_values, AccessShareLock);
+	scan = scan_values(&table, stored->position, NULL, snapshot);
+	while (table_scan_next(&scan))
+		tree_put_back(tree, row_copy_of(scan.row, COLUMN_TAKEN));
+	table_scan_close(&scan);
+	store_table_close(&table);
+	return JsonbValueToJsonb(tree);
+}
+
+Jsonb *
+personal_as_remembered(const Event *sent, int64 position, Snapshot snapshot)
+{
+	JsonbValue *tree = json_tree((Jsonb *) sent->data);
+	List *shares = take_shares(sent, tree, rules_of(&catalog_get()->protections, sent->type));
+	ListCell *cell;
+	Table table;
+
+	store_table_open(&table, &protected_values, AccessShareLock);
+	foreach(cell, shares)
+	{
+		Share *share = lfirst(cell);
+
+		if (share->taken != NULL &&
+			table_scan_finds_row(scan_values(&table, position, share->subject, snapshot)))
+			tree_put_back(tree, taken_finish(&share->taken));
+	}
+	store_table_close(&table);
+	return JsonbValueToJsonb(tree);
+}
+
+void
+personal_wait_for_writers(const text *subject)
+{
+	store_wait_for_holders(STORE_LOCK_SUBJECT, SUBJECT_LOCK_KEY(subject), ShareLock);
+}
+
+ForgottenEvent *
+personal_events_of(const text *subject, int64 *count)
+{
+	QueryResult found = store_query("SELECT stream, version, position"
+									" FROM event_store.protected_values WHERE subject = $1"
+									" ORDER BY stream, position",
+									ARG_TEXT(subject));
+	ForgottenEvent *events = palloc(found.count * sizeof(ForgottenEvent));
+
+	for (uint64 i = 0; i < found.count; i++)
+		events[i] = (ForgottenEvent){DatumGetTextPP(query_value(found, i, 0)),
+									 DatumGetInt64(query_value(found, i, 1)),
+									 DatumGetInt64(query_value(found, i, 2))};
+	*count = (int64) found.count;
+	return events;
+}
+
+void
+personal_erase(int64 position, const text *subject)
+{
+	TableScan scan;
+	Table table;
+
+	store_table_open(&table, &protected_values, RowExclusiveLock);
+	scan = scan_values(&table, position, subject, SnapshotSelf);
+	while (table_scan_next(&scan))
+		store_table_delete(&table, &scan.row->tts_tid);
+	table_scan_close(&scan);
+	store_table_close(&table);
+}
