@@ -13,22 +13,11 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "core/append_stats.h"
 #include "core/compat.h"
 #include "core/extension.h"
 #include "core/result.h"
 #include "core/shared.h"
-
-/* The memory is zeroed. */
-void
-append_stats_init(AppendStats *counters)
-{
-	for (int stripe = 0; stripe < COUNTER_STRIPES; stripe++)
-		for (int counter = 0; counter < COUNTER_COUNT; counter++)
-			pg_atomic_init_u64(&counters->stripes[stripe].values[counter], 0);
-	for (int group = 0; group < HOT_GROUPS; group++)
-		SpinLockInit(&counters->hot[group].mutex);
-	pg_atomic_init_u64(&counters->counted_since, GetCurrentTimestamp());
-}
 
 static void
 add(Counter counter, int amount)

@@ -7,7 +7,7 @@
 
 #include "access/tupdesc.h"
 
-#define EXTENSION_NAME "event_store"
+#include "core/name.h"
 
 extern bool extension_is_installed(void);
 extern void extension_require(void);

@@ -14,7 +14,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "core/extension.h"
+#include "core/name.h"
 #include "core/shared.h"
 
 /* Room for some dozens of databases before the first dynamic segment is needed. */

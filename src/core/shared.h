@@ -11,8 +11,8 @@
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
-#include "core/append_stats.h"
-#include "core/topic.h"
+#include "core/append_stats_shared.h"
+#include "core/topic_set.h"
 
 /* Nothing here is durable: all of it can be worked out again after a restart. */
 typedef struct SharedStore

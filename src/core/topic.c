@@ -22,6 +22,7 @@
 #include "core/compat.h"
 #include "core/shared.h"
 #include "core/statement.h"
+#include "core/topic.h"
 
 /* Nothing signals on a standby, where changes arrive by replay. */
 #define STANDBY_POLL_MS 20

@@ -17,9 +17,6 @@ typedef struct Job
 	Topic topic;
 } Job;
 
-/* The first job finds the tasks of all the others. */
-#define JOB_LIST_TASKS 0
-
 extern const Job jobs[];
 
 #endif

@@ -12,7 +12,6 @@
 #include "port/pg_bitutils.h"
 #include "utils/timestamp.h"
 
-#include "worker/jobs.h"
 #include "worker/schedule.h"
 
 #define FIRST_BACK_OFF_MS 50
@@ -80,7 +79,7 @@ lock_schedule(SharedStore *store)
 		Schedule *schedule = allocate_schedule(1, &store->schedule);
 
 		schedule->tasks[schedule->count++] = (Task){.job = JOB_LIST_TASKS, .again = true};
-		topic_set_add(&schedule->tasks[0].spec.topics, jobs[JOB_LIST_TASKS].topic);
+		topic_set_add(&schedule->tasks[0].spec.topics, TOPIC_DEFINITIONS);
 	}
 	return dsa_get_address(shared_heap(), store->schedule);
 }

@@ -8,6 +8,9 @@
 #include "core/shared.h"
 #include "core/task.h"
 
+/* The first job finds the tasks of all the others. */
+#define JOB_LIST_TASKS 0
+
 typedef struct Turn
 {
 	int job;
