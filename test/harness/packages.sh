@@ -27,6 +27,15 @@ test    npm                             command -v npm
 bench   libipc-run-perl                 perl -MIPC::Run -e1
 bench   nodejs                          command -v node
 bench   npm                             command -v npm
+assert  bison                           command -v bison
+assert  flex                            command -v flex
+assert  bzip2                           command -v bzip2
+assert  pkgconf                         command -v pkg-config
+assert  libicu-dev                      has_header unicode/ucol.h
+assert  liblz4-dev                      has_header lz4.h
+assert  libssl-dev                      has_header openssl/ssl.h
+assert  libxml2-dev                     command -v xml2-config
+assert  zlib1g-dev                      has_header zlib.h
 proxy   postgresql-@-plproxy            has_pg_file --sharedir extension/plproxy.control
 dist    git                             command -v git
 dist    perl                            perl -MJSON::PP -e1
@@ -129,6 +138,10 @@ apt_get() {
 		-o APT::Get::Upgrade-By-Source-Package=false "$@" </dev/null
 }
 
+update_package_lists() {
+	apt_get update || echo "Could not update the package lists; trying the old ones." >&2
+}
+
 # Debian's packages create a cluster and start their services unless they are told not to.
 apt_install() (
 	local no_cluster=/etc/postgresql-common/createcluster.d/event_store_setup.conf
@@ -193,7 +206,7 @@ require_packages() {
 			major=$(postgres_major)
 			die "Install these packages, named here as in Debian: ${missing[*]/@/${major:-$OLDEST_MAJOR}}"
 		fi
-		apt_get update || echo "Could not update the package lists; trying the old ones." >&2
+		update_package_lists
 		require_supported_postgres
 		major=$(postgres_major)
 		for package in "${missing[@]/@/$major}"; do

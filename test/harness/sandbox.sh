@@ -15,6 +15,8 @@ CHECKOUT=$PWD
 
 # shellcheck source=test/harness/packages.sh
 source test/harness/packages.sh
+# shellcheck source=test/harness/releases.sh
+source test/harness/releases.sh
 
 # Nothing in the caller's environment may lead a client to another server.
 WANTED_MAJOR=${PG:-}
@@ -64,34 +66,6 @@ open_sandbox() {
 	local key
 	key=$(echo "$CHECKOUT $("$PG_CONFIG" --bindir)${SANITIZERS:-}" | cksum)
 	SANDBOX=$(own_folder "${key%% *}")
-}
-
-# Points PG_CONFIG at the major version in $PG: Debian's if it is installed, or else conda-forge's.
-choose_postgres() {
-	local folder
-	[[ -n $WANTED_MAJOR ]] || return 0
-	[[ $WANTED_MAJOR =~ ^[0-9]+$ ]] || die "PG is a major version, as in PG=18."
-	PG_CONFIG=/usr/lib/postgresql/$WANTED_MAJOR/bin/pg_config
-	! has_pg_file --bindir postgres 2>/dev/null || return 0
-
-	command -v micromamba >/dev/null ||
-		die "PG=$WANTED_MAJOR needs micromamba, to get that PostgreSQL from conda-forge." \
-			"If you have one already, set PG_CONFIG to its pg_config instead."
-	folder=$(own_folder "conda-$WANTED_MAJOR")
-	PG_CONFIG=$folder/postgres/bin/pg_config
-	{
-		flock 9
-		if ! has_pg_file --bindir postgres 2>/dev/null; then
-			echo "Installing PostgreSQL $WANTED_MAJOR from conda-forge" >&2
-			conda_create "$folder/postgres" --override-channels -c conda-forge "postgresql=$WANTED_MAJOR"
-		fi
-	} 9>"$folder/lock"
-}
-
-# conda_create PREFIX ARGUMENT...
-conda_create() {
-	rm -rf "$1"
-	micromamba create --quiet --yes --prefix "$@" </dev/null >&2
 }
 
 # Sets BINDIR. The copy is made again when the original changes or the copy loses a file.
