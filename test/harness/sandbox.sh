@@ -113,6 +113,7 @@ make_in() {
 	mkdir -p "$folder"
 	find "$folder" -type l -delete
 	cp -Rsn "$CHECKOUT"/{Makefile,.clang-tidy,event_store.control,src} "$folder"
+	[[ ! -d $CHECKOUT/updates ]] || cp -Rsn "$CHECKOUT/updates" "$folder"
 	find "$folder" -type l \( -name '*.[od]' -o -name '*.bc' \) -delete
 	make -C "$folder" --silent --no-print-directory --jobs="$(nproc)" \
 		PG_CONFIG="$BINDIR/pg_config" "$@" </dev/null >&2
