@@ -8,6 +8,7 @@ use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
 
+use EventStore::Test::Pause;
 use EventStore::Test::Session;
 use EventStore::Test::Wait qw(wait_until);
 
@@ -26,6 +27,7 @@ sub init
 		max_connections = 50
 		shared_buffers = 32MB
 		log_statement = none
+		event_store.pause_points = on
 		CONF
 	return;
 }
@@ -85,6 +87,13 @@ sub wait_until_blocked
 				SQL
 		});
 	return;
+}
+
+# From now on, processes of the database stop at the named pause point. Returns a Pause.
+sub pause_at
+{
+	my ($self, $name, %options) = @_;
+	return EventStore::Test::Pause->new($self->session(%options), $name);
 }
 
 # Waits for a moment when nobody, not even a worker, has a snapshot or a transaction id. From then on
