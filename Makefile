@@ -44,9 +44,17 @@ MESSAGE_DB_CONTROL = src/message_db/event_store_message_db.control
 MESSAGE_DB_SOURCES = $(strip $(call folder_sql,src/message_db))
 MESSAGE_DB_SCRIPT := event_store_message_db--$(call version_in,$(MESSAGE_DB_CONTROL)).sql
 
+# The update scripts, which reuse those sources: see updates/README.md.
+UPDATE = 0.1.0--$(EXTENSION_VERSION)
+UPDATE_SCRIPT = $(EXTENSION)--$(UPDATE).sql
+MESSAGE_DB_UPDATE_SCRIPT = event_store_message_db--$(UPDATE).sql
+update_steps = $(sort $(wildcard updates/$(UPDATE)/$(1)*.sql))
+UPDATE_SOURCES = $(call update_steps,) $(filter-out $(SQL_LAST),$(SQL_SOURCES)) $(call update_steps,after/) $(SQL_LAST)
+MESSAGE_DB_UPDATE_SOURCES = $(call update_steps,message_db/) $(MESSAGE_DB_SOURCES)
+
 SQL_STRAYS = $(filter-out $(SQL_SOURCES) $(MESSAGE_DB_SOURCES),$(wildcard src/*/*.sql))
 DATA = $(MESSAGE_DB_CONTROL)
-DATA_built = $(SCRIPT) $(MESSAGE_DB_SCRIPT)
+DATA_built = $(SCRIPT) $(MESSAGE_DB_SCRIPT) $(UPDATE_SCRIPT) $(MESSAGE_DB_UPDATE_SCRIPT)
 
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 ISOLATION := $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
@@ -74,10 +82,17 @@ PG_PROVE_FLAGS += -I test/lib
 
 $(SCRIPT): $(SQL_SOURCES)
 $(MESSAGE_DB_SCRIPT): $(MESSAGE_DB_SOURCES)
-$(DATA_built): .source-list
+$(SCRIPT) $(MESSAGE_DB_SCRIPT): .source-list
 	$(if $(SQL_STRAYS),$(error add the folder of $(SQL_STRAYS) to SQL_FOLDERS))
 	printf '%s\n' '\echo Use "CREATE EXTENSION $(firstword $(subst --, ,$@))" to load this file. \quit' >$@.tmp
 	for file in $(filter %.sql,$^); do printf '\n-- %s\n\n' $$file && cat $$file || exit; done >>$@.tmp
+	mv $@.tmp $@
+
+$(UPDATE_SCRIPT): $(UPDATE_SOURCES)
+$(MESSAGE_DB_UPDATE_SCRIPT): $(MESSAGE_DB_UPDATE_SOURCES)
+$(UPDATE_SCRIPT) $(MESSAGE_DB_UPDATE_SCRIPT): .source-list updates/reuse.pl updates/$(UPDATE)/already_run.txt
+	printf '%s\n' '\echo Use "ALTER EXTENSION $(firstword $(subst --, ,$@)) UPDATE" to load this file. \quit' >$@.tmp
+	perl updates/reuse.pl $(filter %.txt,$^) $(filter %.sql,$^) >>$@.tmp
 	mv $@.tmp $@
 
 $(OBJS): %.o: %.c .compile-flags
@@ -88,7 +103,7 @@ $(shlib): .source-list src/exports.map
 
 # Rewritten only when they differ, so that a new flag or a deleted file causes a rebuild.
 .compile-flags: export CONTENT = $(CC) $(CFLAGS) $(CPPFLAGS)
-.source-list: export CONTENT = $(OBJS) $(SQL_SOURCES) $(MESSAGE_DB_SOURCES)
+.source-list: export CONTENT = $(OBJS) $(UPDATE_SOURCES) $(MESSAGE_DB_UPDATE_SOURCES)
 .compile-flags .source-list: always
 	@echo "$$CONTENT" | cmp -s - $@ || echo "$$CONTENT" >$@
 

@@ -39,7 +39,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/source"
 shopt -s nullglob
-cp -R Makefile ./*.control ./*.md LICENSE src contrib docs examples packaging "$work/source"
+cp -R Makefile ./*.control ./*.md LICENSE src updates contrib docs examples packaging "$work/source"
 (
 	cd "$work/source"
 	fill_in_templates

@@ -51,8 +51,8 @@ JOIN pg_class c ON c.oid = relation
 WHERE extname = 'event_store' AND condition = '' AND relkind = 'r';
 
 -- What users see, less what depends on the clock or on the positions that new events get.
-CREATE VIEW report_of_answers (item, value) AS
-SELECT query, digest_of(query) FROM unnest(ARRAY[
+CREATE TABLE sample_questions (query text PRIMARY KEY);
+INSERT INTO sample_questions SELECT unnest(ARRAY[
 	$$SELECT stream, version, type, data, metadata, schema_version, tags FROM events$$,
 	$$SELECT row_number() OVER (), stream, version, data FROM read_all(raw => true)$$,
 	$$SELECT row_number() OVER (), stream, version FROM read_tagged('[{"tags": ["classified:1"]}, {"types": ["Paid"]}]')$$,
@@ -73,7 +73,10 @@ SELECT query, digest_of(query) FROM unnest(ARRAY[
 	$$SELECT name, status, lag_events, parked_keys, leases FROM subscriptions$$,
 	$$SELECT stream_name, position, data FROM message_store.get_category_messages('message')$$,
 	$$TABLE mailed$$,
-	$$TABLE effects$$]) query
+	$$TABLE effects$$]);
+
+CREATE VIEW report_of_answers (item, value) AS
+SELECT query, digest_of(query) FROM sample_questions
 UNION ALL
 SELECT read_model, digest_of(format($$SELECT to_jsonb(m) - 'position' FROM %s m$$, read_model))
 FROM projections WHERE read_model IS NOT NULL AND mode <> 'live';

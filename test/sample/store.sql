@@ -1,5 +1,6 @@
 -- A store that uses every feature, and is caught in the middle of all that can be unfinished.
 -- Nothing in it moves until more_work.sql runs. Every piece of event data contains "classified".
+-- The oldest release that can be updated runs this file too, so newer features go in folders.
 SET search_path = public, event_store;
 
 CREATE EXTENSION event_store_message_db;

@@ -13,10 +13,13 @@ our @EXPORT_OK = qw(start_sample fill_sample run_sample_file report sample_calls
 # Small batches let a rebuild fail halfway.
 our $SAMPLE_SETTINGS = "search_path = 'public, event_store'\nevent_store.batch_size = 1000\njit = off\n";
 
+# Runs the file of that name, and then its namesakes in the features' folders.
 sub run_sample_file
 {
 	my ($node, $name, %options) = @_;
-	return $node->query("\\encoding UTF8\n\\i test/sample/$name.sql", %options);
+	my @files = ("test/sample/$name.sql", sort glob "test/sample/*/$name.sql");
+
+	return $node->query(join("\n", '\encoding UTF8', map { "\\i $_" } @files), %options);
 }
 
 # Returns once the workers have nothing left to do.
@@ -58,7 +61,7 @@ sub sample_calls
 {
 	my ($node) = @_;
 
-	run_sample_file($node, 'calls');
+	run_sample_file($node, $_) for qw(arguments calls);
 	return map { split /[|]/, $_, 2 } split /\n/, $node->query(<<~'SQL');
 		SELECT name, sample_call(oid) FROM store_functions
 		UNION ALL SELECT name, 'TABLE ' || (pg_identify_object('pg_class'::regclass, oid, 0)).identity
