@@ -125,6 +125,8 @@ write_events(Call *call, StreamAppend *append, Claim *claim)
 	claim_require_seen(&call->writer.log, claim);
 	writer_append(&call->writer, claim, append->events, append->count);
 	CommandCounterIncrement();
+	Assert(append->events[0].version == append->version + 1);
+	Assert(claim->stream.version == append->version + append->count);
 	append->version = claim->stream.version;
 	append->position = append->events[append->count - 1].position;
 	call->written = append;
@@ -217,7 +219,10 @@ append_write(StreamAppend *appends, int count, PositionOrder order)
 	if (order == POSITIONS_AS_GIVEN)
 		restore_given_order(&call, ordered, appends, count);
 	for (int i = 0; i < count; i++)
+	{
 		append_one(&call, ordered[i]);
+		Assert(!stream_is_claimed(ordered[i]->stream));
+	}
 
 	if (call.retried != NULL && call.written != NULL)
 		refuse_used_id(&call.retried->events[0].id,

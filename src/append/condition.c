@@ -64,6 +64,8 @@ write_and_check(void *arg)
 	if (attempt->written == NULL)
 		return;
 
+	for (int i = 0; i < attempt->count; i++)
+		Assert(attempt->appends[i].position <= last_written(attempt));
 	range.after = attempt->after;
 	range.through = last_written(attempt);
 	range.as_stored = true;
@@ -104,6 +106,7 @@ wait_for_blocker(TransactionId blocker)
 {
 	ErrorContextCallback context = {error_context_stack, waiting_context, NULL};
 
+	Assert(!TransactionIdIsCurrentTransactionId(blocker));
 	error_context_stack = &context;
 	count_one(COUNTER_WAITS);
 	XactLockTableWait(blocker, NULL, NULL, XLTW_None);

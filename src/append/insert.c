@@ -172,6 +172,11 @@ write_group(Writer *writer, Claim *claim, Event *events, int count, TimestampTz 
 	uint64 category = category_key(claim->stream.name);
 	ItemPointerData rows[GROUP_ROWS];
 
+	/* Positions rise with versions because they are drawn while the stream is claimed. */
+	Assert(stream_is_claimed(claim->stream.name));
+	Assert(claim->stream.status == STREAM_OPEN);
+	Assert(count >= 1 && count <= GROUP_ROWS);
+
 	announce_group(events, count);
 	feed_draw(events, count);
 	place_in_stream(&claim->stream, events, count, now);
@@ -256,6 +261,8 @@ writer_index_pending(Writer *writer)
 	{
 		PendingRow *next = lfirst(cell);
 
+		/* A unique index can make us wait for another transaction. */
+		Assert(!stream_is_claimed(next->event->stream));
 		CHECK_FOR_INTERRUPTS();
 		if (next->event->flags & EVENT_ID_GIVEN)
 			index_given_id(&log->events, next);

@@ -18,6 +18,7 @@
 #include "archive/sort.h"
 #include "archive/write.h"
 #include "core/arguments.h"
+#include "core/lock.h"
 #include "log/feed.h"
 #include "log/scan.h"
 
@@ -55,6 +56,7 @@ consider(Mover *mover, LogScan *scan, const Event *event)
 {
 	Move *move = mover->move;
 
+	Assert(event->position <= mover->feed.bound);
 	if (event->recorded_at > move->recorded_until)
 	{
 		/* An event imported with a time in the future must not stop a policy until then. */
@@ -135,6 +137,8 @@ move_to_archive(Move *move)
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Mover mover = {.move = move};
 
+	/* One process at a time changes a stream's last run. */
+	Assert(store_holds_lock(STORE_LOCK_ARCHIVE, 0, ExclusiveLock));
 	log_open(&mover.log, RowExclusiveLock);
 	mover.writer = archive_writer_start();
 	mover.feed = feed_open(move->categories, move->position, FEED_FOR_CALLER);

@@ -19,6 +19,7 @@ subtransaction_run(void (*work)(void *arg), bool (*is_wanted)(void *arg), void *
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
+	int level PG_USED_FOR_ASSERTS_ONLY = GetCurrentTransactionNestLevel();
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
@@ -39,6 +40,7 @@ subtransaction_run(void (*work)(void *arg), bool (*is_wanted)(void *arg), void *
 		RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_END_TRY();
+	Assert(GetCurrentTransactionNestLevel() == level);
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 	return error;

@@ -124,6 +124,7 @@ find_horizon(Table *events, const TagQuery *query, int64 after, int64 through, F
 	}
 	horizon.snapshot = feed.snapshot;
 	stop_at_unseen_match(&horizon, events, query, Max(after, feed.bound));
+	Assert(TransactionIdIsValid(horizon.blocker) == (horizon.bound < through));
 	return horizon;
 }
 

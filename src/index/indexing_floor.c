@@ -53,6 +53,7 @@ indexing_begin(const TagMask *tags)
 {
 	int64 lowest = counter_last_drawn() + 1;
 
+	Assert(my_entry == NULL);
 	my_entry = &entries[compat_proc_number()].entry;
 	my_entry->database = MyDatabaseId;
 	my_entry->tags = *tags;
@@ -113,6 +114,10 @@ is_indexing(IndexingFloor *entry, int64 through, const TagMask *tags)
 void
 indexing_wait(int64 through, const TagMask *tags)
 {
+	/* Writers in the middle of a group wait for nobody, which is what keeps this wait short. */
+	Assert(my_entry == NULL);
+	Assert(through <= counter_last_drawn());
+
 	pg_memory_barrier();
 	for (int i = 0; i < MaxBackends; i++)
 		while (is_indexing(&entries[i].entry, through, tags))

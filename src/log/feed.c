@@ -11,11 +11,13 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
 #include "storage/spin.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "core/compat.h"
+#include "core/pause.h"
 #include "core/result.h"
 #include "core/shared.h"
 #include "log/feed.h"
@@ -66,8 +68,11 @@ entry_init(void *element)
 static void
 clear_entry(XactEvent event, void *arg)
 {
+	/* An entry does not outlast its session, as a prepared transaction would. */
+	Assert(my_entry == NULL || event != XACT_EVENT_PREPARE);
 	if (my_entry == NULL || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT))
 		return;
+	Assert(!TransactionIdIsValid(MyProc->xid));
 	if (event == XACT_EVENT_COMMIT && synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
 		atomic_raise(&shared_store()->unflushed_commit, XactLastCommitEnd);
 	pg_memory_barrier();
@@ -89,6 +94,7 @@ occupy_entry(void)
 	FeedEntry *entry = &entries[compat_proc_number()];
 	TimestampTz started = GetCurrentTransactionStartTimestamp();
 
+	Assert(!pg_atomic_read_u32(&entry->in_use));
 	topic_signal_at_end(TOPIC_ANY_APPEND);
 	SpinLockAcquire(&entry->mutex);
 	entry->announced.database = MyDatabaseId;
@@ -142,7 +148,13 @@ feed_draw(Event *events, int count)
 	if (my_entry == NULL)
 		occupy_entry();
 	floor = announce(category_key(events[0].stream));
+	pause_point("feed_floor_announced");
 	counter_draw(events, count);
+	pause_point("feed_positions_drawn");
+
+	/* No reader has passed these positions, and none can from now on. */
+	Assert(floor == NULL || *floor <= events[0].position);
+	Assert(pg_atomic_read_u64(&shared_store()->settled) < (uint64) events[0].position);
 
 	/* The guess would also hold back what others drew in between. */
 	if (floor != NULL)
@@ -188,6 +200,7 @@ settled_bound(const NameSet *categories, FeedMode mode)
 	pg_atomic_uint64 *settled = &shared_store()->settled;
 	int64 bound = counter_last_drawn();
 
+	pause_point("feed_last_drawn_read");
 	pg_memory_barrier();
 	for (int i = 0; i < MaxBackends; i++)
 	{
@@ -225,6 +238,7 @@ stop_at_unseen_event(Feed *feed, Table *events, const NameSet *categories, int64
 
 	if (unseen > 0)
 	{
+		Assert(unseen > seen_through && unseen <= feed->bound);
 		feed->bound = unseen - 1;
 		feed->snapshot_is_behind = true;
 	}

@@ -72,6 +72,7 @@ counter_draw(Event *events, int count)
 	Oid sequence = shared_store()->sequence;
 	int64 last = counter_last_drawn();
 
+	Assert(OidIsValid(pg_atomic_read_u32(&shared_store()->counter_ready_for)));
 	for (int i = 0; i < count; i++)
 	{
 		events[i].position = nextval_internal(sequence, false);

@@ -151,6 +151,7 @@ probe_stream(Log *log, Claim *claim, text *name, int64 likely_version, Transacti
 {
 	SnapshotData dirty = {0};
 
+	Assert(stream_is_claimed(name));
 	InitDirtySnapshot(dirty);
 	claim->row_is_unseen = claim->newest_is_unseen = false;
 	claim->stream = read_row(log, name, &dirty, &claim->row_is_unseen);
@@ -182,6 +183,10 @@ wait_for_owner(Claim *claim, TransactionId owner)
 {
 	ErrorContextCallback context = {error_context_stack, waiting_context, claim->stream.name};
 
+	/* The owner needs the short lock for its next append. */
+	Assert(!stream_is_claimed(claim->stream.name));
+	Assert(!TransactionIdIsCurrentTransactionId(owner));
+
 	/* Waiters take turns, and do not all wake to race each time that the stream comes free. */
 	error_context_stack = &context;
 	if (!claim->queued)
@@ -208,6 +213,7 @@ stream_claim_again(Log *log, const Stream *ours)
 {
 	Claim claim = {.stream = *ours, .lock_key = name_key(ours->name)};
 
+	Assert(ours->exists);
 	open_event_indexes(log);
 	store_lock(STORE_LOCK_STREAM, claim.lock_key, ExclusiveLock);
 	return claim;
@@ -237,6 +243,13 @@ stream_claim(Log *log, text *name, int64 likely_version)
 		else
 			(void) log_runs(log);
 	}
+}
+
+/* Whether this process is between stream_claim and claim_release for it.  For assertions. */
+bool
+stream_is_claimed(const text *name)
+{
+	return store_holds_lock(STORE_LOCK_STREAM, name_key(name), ExclusiveLock);
 }
 
 static void
@@ -273,6 +286,7 @@ claim_write_row(Log *log, Claim *claim)
 		[STREAM_NAME] = PointerGetDatum(stream->name),
 	};
 
+	Assert(stream_is_claimed(stream->name));
 	if (claim->row_is_unseen)
 		fail_to_serialize(claim);
 	store_table_write(&log->streams, &stream->row, values);

@@ -47,6 +47,7 @@ typedef struct Claim
 
 extern Claim stream_claim(Log *log, text *name, int64 likely_version);
 extern Claim stream_claim_again(Log *log, const Stream *ours);
+extern bool stream_is_claimed(const text *name);
 extern void claim_require_seen(Log *log, const Claim *claim);
 extern void claim_write_row(Log *log, Claim *claim);
 extern void claim_hold(Log *log, Claim *claim);

@@ -224,6 +224,9 @@ next_match(EventCursor *cursor)
 			cursor->exhausted = true;
 		else if (is_in_range(filter, event))
 		{
+			/* Merging the archive with the live rows, and skipping ahead, keep the feed's order. */
+			Assert(filter->stream != NULL || cursor->scanned_count == 0 ||
+				   (event->position - cursor->last_scanned) * cursor->direction >= 0);
 			cursor->scanned_count++;
 			cursor->last_scanned = event->position;
 			if (event->recorded_at <= filter->as_of && set_has_name(filter->types, event->type))
