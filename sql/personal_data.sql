@@ -79,6 +79,19 @@ SELECT data->'name' AS name FROM read_stream('user-2', raw => true);
 SELECT delete_stream('user-2');
 SELECT count(*) FROM protected_values;
 
+-- What is taken grows with the event, and not with its depth times its values.
+SELECT protect('Nested', '{items.name, items.inner.name}');
+CREATE TEMP TABLE nested AS
+SELECT ('{"items": [{"name": 0}, ' || repeat('[{"name": "down"}, ', 500)
+	|| repeat('{"name": 1, "inner": [{"name": -2}, {"name": [3]}]}, ', 500) || '0'
+	|| repeat(', {"name": "up"}]', 500) || ']}')::jsonb AS sent;
+SELECT append('nested-1', 'Nested', sent) FROM nested;
+SELECT data = sent AS whole FROM read_stream('nested-1'), nested;
+SELECT length(taken::text) < 2 * length(sent::text) AS linear
+FROM protected_values, nested WHERE stream = 'nested-1';
+SELECT forget('nested-1');
+SELECT data::text ~ 'down|up|[1-3]' AS remembered FROM read_stream('nested-1');
+
 -- Bad calls.
 SELECT append('mail-2', 'Wrote', '{"from": {"mail": "x"}, "to": {"mail": "y"}}');
 SELECT append('mail-2', 'Wrote', '{"from": {"mail": ["x"]}, "to": {"id": 1}}');

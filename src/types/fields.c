@@ -1,6 +1,11 @@
 /*
  * fields.c
  *		Taking the values at dotted paths out of a JSON document, and putting them back.
+ *
+ * What is taken is a list of entries.  Each has the keys and array indexes that lead from the root
+ * to a value, and then the value.  An entry may start with a negative number, -n, which stands for
+ * the first n steps of the entry before it.  Without that, many values that lie deep in a document
+ * would cost their number times their depth.
  */
 #include "postgres.h"
 
@@ -10,12 +15,16 @@
 #include "core/arguments.h"
 #include "types/fields.h"
 
+/* Shorter ways are written out in full, which keeps ordinary entries readable by themselves. */
+#define MIN_SHARED_STEPS 8
+
 /* The way from the root to a value, last step first. */
 typedef struct Step
 {
-	const struct Step *before;
+	struct Step *before;
 	const JsonbValue *key; /* or NULL in an array */
 	int index;
+	int written_depth; /* once an entry leads through it: its number, counted from 1 */
 } Step;
 
 List *
@@ -55,18 +64,27 @@ json_tree(Jsonb *document)
 	return tree;
 }
 
+/* jsonb keeps an object's keys in this order. */
+static int
+compare_pairs(const void *a, const void *b)
+{
+	const JsonbValue *left = &((const JsonbPair *) a)->key;
+	const JsonbValue *right = &((const JsonbPair *) b)->key;
+
+	if (left->val.string.len != right->val.string.len)
+		return left->val.string.len - right->val.string.len;
+	return memcmp(left->val.string.val, right->val.string.val, left->val.string.len);
+}
+
 static JsonbPair *
 find_pair(JsonbValue *object, const char *key, int length)
 {
-	for (int i = 0; object->type == jbvObject && i < object->val.object.nPairs; i++)
-	{
-		JsonbPair *pair = &object->val.object.pairs[i];
+	JsonbPair sought = {.key.val.string = {length, unconstify(char *, key)}};
 
-		if (pair->key.val.string.len == length &&
-			memcmp(pair->key.val.string.val, key, length) == 0)
-			return pair;
-	}
-	return NULL;
+	if (object->type != jbvObject)
+		return NULL;
+	return bsearch(&sought, object->val.object.pairs, object->val.object.nPairs, sizeof(JsonbPair),
+				   compare_pairs);
 }
 
 static JsonbPair *
@@ -92,22 +110,34 @@ tree_find(JsonbValue *tree, const List *keys)
 }
 
 static void
-push_steps(JsonbParseState **taken, const Step *step)
+push_number(JsonbParseState **taken, int number)
 {
-	JsonbValue value = {.type = jbvNumeric};
+	JsonbValue value = {.type = jbvNumeric, .val.numeric = int64_to_numeric(number)};
 
-	check_stack_depth();
-	if (step->before != NULL)
-		push_steps(taken, step->before);
-	if (step->key != NULL)
-		value = *step->key;
-	else
-		value.val.numeric = int64_to_numeric(step->index);
 	(void) pushJsonbValue(taken, WJB_ELEM, &value);
 }
 
+/* The search is depth first, so a step that any entry has led through is in the latest one too. */
 static void
-take_value(JsonbValue *value, const Step *way, JsonbParseState **taken)
+push_steps(JsonbParseState **taken, Step *step)
+{
+	check_stack_depth();
+	if (step->written_depth >= MIN_SHARED_STEPS)
+	{
+		push_number(taken, -step->written_depth);
+		return;
+	}
+	if (step->before != NULL)
+		push_steps(taken, step->before);
+	step->written_depth = step->before != NULL ? step->before->written_depth + 1 : 1;
+	if (step->key != NULL)
+		(void) pushJsonbValue(taken, WJB_ELEM, unconstify(JsonbValue *, step->key));
+	else
+		push_number(taken, step->index);
+}
+
+static void
+take_value(JsonbValue *value, Step *way, JsonbParseState **taken)
 {
 	if (value->type == jbvNull)
 		return;
@@ -121,7 +151,7 @@ take_value(JsonbValue *value, const Step *way, JsonbParseState **taken)
 }
 
 static void
-take_below(JsonbValue *value, const List *keys, int depth, const Step *way, JsonbParseState **taken)
+take_below(JsonbValue *value, const List *keys, int depth, Step *way, JsonbParseState **taken)
 {
 	JsonbPair *pair = pair_at(value, keys, depth);
 
@@ -148,6 +178,12 @@ taken_finish(JsonbParseState **taken)
 	return JsonbValueToJsonb(pushJsonbValue(taken, WJB_END_ARRAY, NULL));
 }
 
+static int
+number_in(const JsonbValue *step)
+{
+	return DatumGetInt32(DirectFunctionCall1(numeric_int4, NumericGetDatum(step->val.numeric)));
+}
+
 static JsonbValue *
 follow_step(JsonbValue *value, const JsonbValue *step)
 {
@@ -159,8 +195,7 @@ follow_step(JsonbValue *value, const JsonbValue *step)
 	}
 	if (step->type == jbvNumeric && value->type == jbvArray)
 	{
-		int index =
-			DatumGetInt32(DirectFunctionCall1(numeric_int4, NumericGetDatum(step->val.numeric)));
+		int index = number_in(step);
 
 		return index >= 0 && index < value->val.array.nElems ? &value->val.array.elems[index]
 															 : NULL;
@@ -168,31 +203,51 @@ follow_step(JsonbValue *value, const JsonbValue *step)
 	return NULL;
 }
 
-static bool
-put_back_one(JsonbValue *place, const JsonbValue *entry)
+/*
+ * The places are the root, and then the values that each step of the entry before has led to.
+ * Returns those of this entry, or NIL if it does not lead to a null.
+ */
+static List *
+put_back_one(List *places, const JsonbValue *entry)
 {
-	int step_count = entry->type == jbvArray ? entry->val.array.nElems - 1 : 0;
+	const JsonbValue *step;
+	const JsonbValue *value;
+	JsonbValue *place;
+	int64 shared = 0;
 
-	for (int i = 0; i < step_count && place != NULL; i++)
-		place = follow_step(place, &entry->val.array.elems[i]);
+	if (entry->type != jbvArray || entry->val.array.nElems < 2)
+		return NIL;
+	step = entry->val.array.elems;
+	value = &step[entry->val.array.nElems - 1];
+	if (step->type == jbvNumeric && number_in(step) < 0)
+		shared = -(int64) number_in(step++);
+	if (shared >= list_length(places))
+		return NIL;
+
+	places = list_truncate(places, (int) shared + 1);
+	for (place = llast(places); step < value && place != NULL; step++)
+	{
+		place = follow_step(place, step);
+		places = lappend(places, place);
+	}
 	if (place == NULL || place->type != jbvNull)
-		return false;
-	*place = entry->val.array.elems[step_count];
-	return true;
+		return NIL;
+	*place = *value;
+	return places;
 }
 
 void
 tree_put_back(JsonbValue *tree, Jsonb *taken)
 {
 	JsonbValue *entries = json_tree(taken);
-	bool fits = entries->type == jbvArray;
+	List *places = entries->type == jbvArray ? list_make1(tree) : NIL;
 
-	for (int i = 0; fits && i < entries->val.array.nElems; i++)
+	for (int i = 0; places != NIL && i < entries->val.array.nElems; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		fits = put_back_one(tree, &entries->val.array.elems[i]);
+		places = put_back_one(places, &entries->val.array.elems[i]);
 	}
-	if (!fits)
+	if (places == NIL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("protected values do not fit their event"),
 				errhint("Run event_store.verify(), and restore what was changed from a backup."));
