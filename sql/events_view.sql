@@ -29,6 +29,17 @@ SELECT work($$SELECT * FROM (VALUES (1), (4000), (7)) v (p) JOIN events ON posit
 SELECT count(*) FROM (VALUES (1), (4000), (NULL)) v (p) JOIN events ON position = p;
 SELECT work($$SELECT * FROM (VALUES ('odd-1'), ('none')) v (s) LEFT JOIN events ON stream = s$$);
 
+-- A position that the feed gives is asked for once, and not for each row.
+SELECT work($$SELECT * FROM events WHERE position > position_at('infinity') - 3$$);
+SELECT work($$SELECT * FROM events WHERE position BETWEEN position_at('-infinity') AND head() / 1000$$);
+SELECT work($$SELECT * FROM events WHERE head() = position$$);
+SELECT work($$SELECT * FROM events WHERE stream = 'odd-1' AND position <= head() / 2 ORDER BY position DESC$$);
+SELECT work($$SELECT * FROM (VALUES (now()), (NULL), ('infinity')) v (t)
+	JOIN events ON position = position_at(coalesce(t, '-infinity'))$$);
+SELECT count(*) FROM plan($$SELECT * FROM events WHERE position > head()$$) line WHERE line ~ 'Filter';
+-- Other volatile functions are still called for each row.
+SELECT work($$SELECT * FROM events WHERE position > 4990 AND position > head() - 3 + (random() * 0)::int$$);
+
 -- What the cursor cannot stand in for is left to the executor.
 SELECT count(*) FROM events WHERE position <> 5 AND position < 10.5;
 SELECT count(*) FROM events WHERE position = version;

@@ -2,8 +2,9 @@
  * view_plan.c
  *		Planning the foreign scan behind the events view.
  *
- * Conditions only narrow the cursor.  The executor still checks every one of them, so the scan may
- * return too much but never too little.
+ * Conditions narrow the cursor, which may return too much but never too little, and the executor
+ * checks them again.  The exception is a bound on the position that a function gives: the cursor
+ * keeps to it exactly, and to call the function for each row could cost more than the scan.
  */
 #include "postgres.h"
 
@@ -55,14 +56,22 @@ is_field(const Node *node, const RelOptInfo *relation, EventField field)
 }
 
 static bool
+is_call_of(const Node *node, const char *own_function)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+
+	return IsA(node, FuncExpr) &&
+		   get_func_namespace(call->funcid) == get_rel_namespace(extension_relation("events")) &&
+		   strcmp(get_func_name(call->funcid), own_function) == 0;
+}
+
+static bool
 is_category_of_stream(const Node *node, const RelOptInfo *relation)
 {
 	const FuncExpr *call = (const FuncExpr *) node;
 
-	return IsA(node, FuncExpr) && list_length(call->args) == 1 &&
-		   is_field(linitial(call->args), relation, FIELD_STREAM) &&
-		   get_func_namespace(call->funcid) == get_rel_namespace(extension_relation("events")) &&
-		   strcmp(get_func_name(call->funcid), "category") == 0;
+	return is_call_of(node, "category") && list_length(call->args) == 1 &&
+		   is_field(linitial(call->args), relation, FIELD_STREAM);
 }
 
 static Subject
@@ -117,6 +126,35 @@ match_clause(const Expr *clause, const RelOptInfo *relation, Condition *conditio
 	return false;
 }
 
+/* Puts their arguments in the place of the calls that ask the feed for a position. */
+static Node *
+without_feed_calls(Node *node, void *context)
+{
+	if (node != NULL && (is_call_of(node, "head") || is_call_of(node, "position_at")))
+		return without_feed_calls((Node *) ((FuncExpr *) node)->args, context);
+	return expression_tree_mutator(node, without_feed_calls, context);
+}
+
+static bool
+is_bound_on_position(const Condition *condition)
+{
+	return condition->subject == SUBJECT_POSITION && condition->strategy != STRATEGY_ANY;
+}
+
+/*
+ * head and position_at are volatile only because they take a snapshot of their own.  Asking them
+ * once is what the query means, provided that the executor does not ask again.
+ */
+static bool
+has_one_value_for_scan(const Condition *condition)
+{
+	Node *value = (Node *) condition->value;
+
+	return !contain_volatile_functions(value) ||
+		   (is_bound_on_position(condition) &&
+			!contain_volatile_functions(without_feed_calls(value, NULL)));
+}
+
 static List *
 find_conditions(PlannerInfo *root, RelOptInfo *relation, List *clauses)
 {
@@ -131,7 +169,7 @@ find_conditions(PlannerInfo *root, RelOptInfo *relation, List *clauses)
 		if (!clause->pseudoconstant && restriction_is_securely_promotable(clause, relation) &&
 			match_clause(clause->clause, relation, condition) &&
 			!bms_is_member((int) relation->relid, pull_varnos(root, (Node *) condition->value)) &&
-			!contain_volatile_functions((Node *) condition->value))
+			has_one_value_for_scan(condition))
 			conditions = lappend(conditions, condition);
 	}
 	return conditions;
@@ -308,6 +346,7 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table, ForeignPath *path,
 {
 	List *description = list_copy(path->fdw_private);
 	List *values = NIL;
+	List *settled = NIL;
 	ListCell *cell;
 
 	foreach(cell, find_conditions(root, relation, clauses))
@@ -317,9 +356,13 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table, ForeignPath *path,
 		values = lappend(values, condition->value);
 		description =
 			lappend_int(lappend_int(description, condition->subject), condition->strategy);
+		if (is_bound_on_position(condition) && contain_mutable_functions((Node *) condition->value))
+			settled = lappend(settled, condition->clause);
 	}
+	clauses = list_difference_ptr(clauses, settled);
 	return make_foreignscan(targets, extract_actual_clauses(clauses, false), relation->relid,
-							values, description, NIL, NIL, outer);
+							values, description, NIL, extract_actual_clauses(settled, false),
+							outer);
 }
 
 void
