@@ -103,20 +103,25 @@ checkpoint_read(const Consumer *consumer, int partition)
 	return checkpoint;
 }
 
+/* Each is looked up by itself, since a scan would pass every version that an old snapshot keeps. */
 List *
 checkpoints_read(const Consumer *consumer)
 {
 	List *checkpoints = NIL;
 	ListCell *cell;
+	Snapshot snapshot;
 	Table table;
 	TableScan scan;
 
 	store_table_open(&table, &checkpoints_table, AccessShareLock);
-	scan = table_scan_open(&table, 0, LATEST_ROWS, ForwardScanDirection,
-						   BOUND_EQUAL(0, Int32GetDatum(consumer->id)));
-	while (table_scan_next(&scan))
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	while (find_under(snapshot, &table, consumer->id, list_length(checkpoints), &scan))
+	{
 		checkpoints = lappend(checkpoints, checkpoint_from_row(table_scan_copy_row(&scan)));
+		table_scan_close(&scan);
+	}
 	table_scan_close(&scan);
+	UnregisterSnapshot(snapshot);
 	store_table_close(&table);
 
 	/* A reader without a lock may have the consumer's row from before a change. */

@@ -42,6 +42,15 @@ comparison_function(Relation index, const IndexBound *bound)
 	return &known[known_count++].function;
 }
 
+static bool
+names_one_row(Relation index, int count, const IndexBound *bounds)
+{
+	for (int i = 0; i < count; i++)
+		if (bounds[i].strategy != BTEqualStrategyNumber)
+			return false;
+	return index->rd_index->indisunique && count == IndexRelationGetNumberOfKeyAttributes(index);
+}
+
 TableScan
 table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection direction, int count,
 					 const IndexBound *bounds)
@@ -58,6 +67,13 @@ table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection d
 									   comparison_function(relation, &bounds[i]), bounds[i].value);
 	if (snapshot == LATEST_ROWS)
 		snapshot = scan.own_snapshot = RegisterSnapshot(GetLatestSnapshot());
+
+	/*
+	 * An old snapshot elsewhere keeps every version of a row that is rewritten for each batch.  Equal
+	 * keys are indexed in the order of the heap, so the current version is at or near their end.
+	 */
+	if (IsMVCCSnapshot(snapshot) && names_one_row(relation, count, bounds))
+		scan.direction = BackwardScanDirection;
 	scan.row = table_slot_create(table->relation, NULL);
 	scan.index_scan = compat_index_beginscan(table->relation, relation, snapshot, count);
 	index_rescan(scan.index_scan, keys, count, NULL, 0);

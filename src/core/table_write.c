@@ -5,24 +5,37 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "core/compat.h"
 #include "core/role.h"
 #include "core/table.h"
 
-/* The store's own indexes are B-trees without NULLs, which need no IndexInfo. */
-void
-store_table_index_insert(Table *table, int index, Datum *keys, ItemPointer row)
+/*
+ * The store's own indexes are B-trees without NULLs, which need no IndexInfo.  A key that a row had
+ * before is unique already.  To check it again would visit every version that an old snapshot keeps.
+ */
+static void
+enter_index(Table *table, int index, Datum *keys, ItemPointer row, bool is_unchanged)
 {
 	Relation relation = store_table_index(table, index);
-	IndexUniqueCheck check = relation->rd_index->indisunique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
+	IndexUniqueCheck check =
+		relation->rd_index->indisunique && !is_unchanged ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
 	bool nulls[INDEX_MAX_KEYS] = {0};
 	ListCell *cell;
 
-	(void) index_insert(relation, keys, nulls, row, table->relation, check, false, NULL);
+	(void) index_insert(relation, keys, nulls, row, table->relation, check, is_unchanged, NULL);
 	foreach(cell, table->copies[index])
-		(void) index_insert(lfirst(cell), keys, nulls, row, table->relation, check, false, NULL);
+		(void) index_insert(lfirst(cell), keys, nulls, row, table->relation, check, is_unchanged,
+							NULL);
+}
+
+void
+store_table_index_insert(Table *table, int index, Datum *keys, ItemPointer row)
+{
+	enter_index(table, index, keys, row, false);
 }
 
 static bool
@@ -73,18 +86,42 @@ store_table_index_added(Table *table, HeapTuple row)
 	enter_added_indexes(table, row, TU_All);
 }
 
-static void
-index_row(Table *table, HeapTuple row, const Datum *values)
+static bool
+has_value(TupleTableSlot *row, AttrNumber number, Datum value)
 {
+	Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, number - 1);
+	bool isnull;
+	Datum own = slot_getattr(row, number, &isnull);
+
+	return !isnull && datum_image_eq(own, value, column->attbyval, column->attlen);
+}
+
+/* The replaced version is invalid for a new row. */
+static void
+index_row(Table *table, HeapTuple row, const Datum *values, ItemPointer replaced)
+{
+	TupleTableSlot *old =
+		ItemPointerIsValid(replaced) ? table_slot_create(table->relation, NULL) : NULL;
+	bool has_old =
+		old != NULL && table_tuple_fetch_row_version(table->relation, replaced, SnapshotAny, old);
+
 	for (int i = 0; i < MAX_TABLE_INDEXES && OidIsValid(table->index_ids[i]); i++)
 	{
 		Form_pg_index index = store_table_index(table, i)->rd_index;
 		Datum keys[INDEX_MAX_KEYS];
+		bool is_unchanged = has_old;
 
 		for (int column = 0; column < index->indnatts; column++)
-			keys[column] = values[index->indkey.values[column] - 1];
-		store_table_index_insert(table, i, keys, &row->t_self);
+		{
+			AttrNumber number = index->indkey.values[column];
+
+			keys[column] = values[number - 1];
+			is_unchanged = is_unchanged && has_value(old, number, keys[column]);
+		}
+		enter_index(table, i, keys, &row->t_self, is_unchanged);
 	}
+	if (old != NULL)
+		ExecDropSingleTupleTableSlot(old);
 	if (table->has_added_indexes)
 		store_table_index_added(table, row);
 }
@@ -143,7 +180,7 @@ store_table_write(Table *table, ItemPointer row, Datum *values)
 		simple_heap_insert(table->relation, written);
 
 	if (which == TU_All)
-		index_row(table, written, values);
+		index_row(table, written, values, row);
 	else if (which == TU_Summarizing)
 		enter_added_indexes(table, written, which);
 	*row = written->t_self;

@@ -10,7 +10,6 @@
 #include "common/hashfn.h"
 #include "storage/fd.h"
 
-#include "core/query.h"
 #include "core/table.h"
 #include "log/marker.h"
 
@@ -71,11 +70,17 @@ restores_since(const Datum *row)
 	return DatumGetInt64(row[COLUMN_BASE_BACKUP]) != base_backup();
 }
 
+static RowCopy
+fetch_row(Snapshot snapshot)
+{
+	return store_table_fetch(&marker_table, 0, snapshot, ForwardScanDirection,
+							 BOUND_EQUAL(0, BoolGetDatum(true)));
+}
+
 Marker
 marker_read(Snapshot snapshot)
 {
-	RowCopy row = store_table_fetch(&marker_table, 0, snapshot, ForwardScanDirection,
-									BOUND_EQUAL(0, BoolGetDatum(true)));
+	RowCopy row = fetch_row(snapshot);
 	int64 restores = row.exists && !RecoveryInProgress() ? restores_since(row.values) : 1;
 
 	return (Marker){.exists = row.exists,
@@ -84,14 +89,22 @@ marker_read(Snapshot snapshot)
 					.settled_position = DatumGetInt64(row.values[COLUMN_SETTLED_POSITION])};
 }
 
-/* The counter must be ready: a current marker says that it need not jump again. */
+/*
+ * The counter must be ready: a current marker says that it need not jump again.  Writers never
+ * meet, since one task writes a marker that is not current, and another task one that is.
+ */
 void
 marker_write(int64 settled_position)
 {
-	store_query(
-		"INSERT INTO event_store.marker VALUES ($1, $2, $3, $4) ON CONFLICT (singleton) DO UPDATE"
-		" SET system_identifier = $1, timeline = $2, base_backup = $3,"
-		" settled_position = greatest(marker.settled_position, $4)",
-		ARG_INT8((int64) GetSystemIdentifier()), ARG_INT8(GetWALInsertionTimeLine()),
-		ARG_INT8(base_backup()), ARG_INT8(settled_position));
+	RowCopy row = fetch_row(LATEST_ROWS);
+	int64 before = DatumGetInt64(row.values[COLUMN_SETTLED_POSITION]);
+	Datum values[COLUMN_COUNT] = {
+		[COLUMN_SYSTEM_IDENTIFIER] = Int64GetDatum((int64) GetSystemIdentifier()),
+		[COLUMN_TIMELINE] = Int64GetDatum(GetWALInsertionTimeLine()),
+		[COLUMN_BASE_BACKUP] = Int64GetDatum(base_backup()),
+		[COLUMN_SETTLED_POSITION] = Int64GetDatum(Max(before, settled_position)),
+		[COLUMN_SINGLETON] = BoolGetDatum(true),
+	};
+
+	store_table_save(&marker_table, &row.tid, values);
 }
