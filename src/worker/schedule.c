@@ -4,18 +4,31 @@
  *
  * The tasks are kept in shared memory, so that all the database's workers and the launcher agree on
  * them.  A task notes the signal counts of its topics when it starts, and is ready again once they
- * differ.  Nothing is polled, and a task whose categories are quiet costs nothing.  Among ready
- * tasks the one that has waited longest goes first, so that a backlog starves nobody.
+ * differ.  Nothing is polled, and a task whose categories are quiet costs nothing.
+ *
+ * Workers are shared among parties.  A party is all the tasks of one consumer, or those of one job
+ * on the store as a whole.  The party that has waited longest goes first, however many tasks it has,
+ * and within it the task that has waited longest.
+ *
+ * A turn cannot be interrupted, and nobody knows beforehand that it will wait for a lock or meet a
+ * slow reducer.  So no party gets the last worker on top of others.  Once it is known to be in
+ * trouble, because a task of its is backing off or has been slow, it gets only one, and all such
+ * parties together get half of the workers.
  */
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
 #include "utils/timestamp.h"
 
+#include "core/settings.h"
 #include "worker/schedule.h"
 
 #define FIRST_BACK_OFF_MS 50
 #define LONGEST_BACK_OFF_MS 30000
+
+/* Batches aim at half a second.  A turn that takes this long counts against its party for a while. */
+#define SLOW_TURN_MS 2000
+#define SLOWNESS_COUNTS_MS 60000
 
 typedef struct Task
 {
@@ -26,7 +39,8 @@ typedef struct Task
 	uint32 signals_seen;
 	uint32 requests_seen;
 	int back_off_ms;
-	TimestampTz last_run;
+	bool was_slow;
+	TimestampTz last_run; /* the start of the turn that is running, or else the end of the last */
 	TimestampTz rests_until;
 	TimestampTz due_at;
 	int sqlerrcode;
@@ -34,12 +48,31 @@ typedef struct Task
 	TimestampTz failing_since;
 } Task;
 
-/* Sorted by compare_tasks. */
+/* Sorted by compare_tasks, which keeps the tasks of a party together. */
 typedef struct Schedule
 {
 	int count;
 	Task tasks[FLEXIBLE_ARRAY_MEMBER];
 } Schedule;
+
+typedef struct Party
+{
+	Task *first;
+	Task *end; /* after its last task */
+	int running;
+	bool is_in_trouble;
+	TimestampTz last_run;
+} Party;
+
+/* A pass over the parties that may start another turn. */
+typedef struct Survey
+{
+	Schedule *schedule;
+	TimestampTz now;
+	bool has_several_consumers;
+	int running_in_trouble;
+	Party party;
+} Survey;
 
 static int
 compare_tasks(const void *a, const void *b)
@@ -47,10 +80,10 @@ compare_tasks(const void *a, const void *b)
 	const Task *left = a;
 	const Task *right = b;
 
-	if (left->job != right->job)
-		return left->job - right->job;
 	if (left->spec.consumer != right->spec.consumer)
 		return left->spec.consumer - right->spec.consumer;
+	if (left->job != right->job)
+		return left->job - right->job;
 	return left->spec.partition - right->spec.partition;
 }
 
@@ -115,68 +148,154 @@ ready_at(SharedStore *store, const Task *task)
 	return task->due_at != 0 ? Max(task->due_at, task->rests_until) : DT_NOEND;
 }
 
+/* Slowness is no trouble if there is nobody to hold up: partitions are the remedy for it. */
+static bool
+is_in_trouble(const Survey *survey, const Task *task)
+{
+	bool is_slow = task->was_slow &&
+				   !TimestampDifferenceExceeds(task->last_run, survey->now, SLOWNESS_COUNTS_MS);
+
+	if (task->running)
+		is_slow |= TimestampDifferenceExceeds(task->last_run, survey->now, SLOW_TURN_MS);
+	return task->back_off_ms > 0 || (is_slow && survey->has_several_consumers);
+}
+
+static bool
+next_party(Survey *survey)
+{
+	Party *party = &survey->party;
+	Task *first = party->end;
+	Task *end = survey->schedule->tasks + survey->schedule->count;
+
+	*party = (Party){.first = first, .end = first};
+	while (party->end < end && party->end->spec.consumer == first->spec.consumer &&
+		   (first->spec.consumer != 0 || party->end->job == first->job))
+	{
+		Task *task = party->end++;
+
+		party->running += task->running;
+		party->is_in_trouble |= is_in_trouble(survey, task);
+		party->last_run = Max(party->last_run, task->last_run);
+	}
+	return first < end;
+}
+
+/* Locks the schedule. */
+static Survey
+start_survey(SharedStore *store)
+{
+	Schedule *schedule = lock_schedule(store);
+	int32 last_consumer = schedule->tasks[schedule->count - 1].spec.consumer;
+	Survey survey = {schedule, GetCurrentTimestamp(), .party.end = schedule->tasks};
+
+	Assert(schedule->tasks[0].job == JOB_LIST_TASKS);
+	for (Task *task = schedule->tasks; task->spec.consumer != last_consumer; task++)
+		survey.has_several_consumers |= task->spec.consumer != 0;
+	while (next_party(&survey))
+		if (survey.party.is_in_trouble)
+			survey.running_in_trouble += survey.party.running;
+	survey.party.end = schedule->tasks;
+	return survey;
+}
+
+/*
+ * A party is only ever held back by turns that are running, and whoever runs one looks again
+ * afterwards.  So nobody needs to listen for it meanwhile.
+ */
+static bool
+next_party_with_room(Survey *survey)
+{
+	const Party *party = &survey->party;
+
+	while (next_party(survey))
+		if (party->is_in_trouble && party->first->job != JOB_LIST_TASKS
+				? party->running == 0 &&
+					  survey->running_in_trouble < Max(setting_max_workers / 2, 1)
+				: party->running < Max(setting_max_workers - 1, 1))
+			return true;
+	return false;
+}
+
+static void
+add_to_outlook(Outlook *outlook, SharedStore *store, const Task *task, TimestampTz now)
+{
+	outlook->next_time = Min(outlook->next_time, ready_at(store, task));
+	topic_set_add(&outlook->topics, TOPIC_REQUEST(task->spec.consumer));
+
+	/* Not listening during a rest is what spares writers a wake-up per commit. */
+	if (task->rests_until > now)
+		outlook->next_time = Min(outlook->next_time, task->rests_until);
+	else
+		for (int word = 0; word < TOPIC_WORDS; word++)
+			outlook->topics.words[word] |= task->spec.topics.words[word];
+}
+
 Outlook
 schedule_outlook(SharedStore *store)
 {
-	TimestampTz now = GetCurrentTimestamp();
 	Outlook outlook = {.next_time = DT_NOEND};
-	Schedule *schedule = lock_schedule(store);
+	Survey survey = start_survey(store);
 
-	for (int i = 0; i < schedule->count; i++)
-	{
-		Task *task = &schedule->tasks[i];
-
-		/* Whoever runs a task looks again afterwards. */
-		if (task->running)
-			continue;
-		outlook.next_time = Min(outlook.next_time, ready_at(store, task));
-		topic_set_add(&outlook.topics, TOPIC_REQUEST(task->spec.consumer));
-
-		/* Not listening during a rest is what spares writers a wake-up per commit. */
-		if (task->rests_until > now)
-			outlook.next_time = Min(outlook.next_time, task->rests_until);
-		else
-			for (int word = 0; word < TOPIC_WORDS; word++)
-				outlook.topics.words[word] |= task->spec.topics.words[word];
-	}
-	outlook.has_store = schedule->count > 1;
+	while (next_party_with_room(&survey))
+		for (Task *task = survey.party.first; task < survey.party.end; task++)
+			if (!task->running)
+				add_to_outlook(&outlook, store, task, survey.now);
+	outlook.has_store = survey.schedule->count > 1;
 	LWLockRelease(&store->schedule_lock);
-	outlook.ready = outlook.next_time <= now;
+	outlook.ready = outlook.next_time <= survey.now;
 	return outlook;
 }
 
 /* Consumers go before the store's housekeeping, which is in no hurry, unless that has waited. */
 static TimestampTz
-place_in_queue(const Task *task)
+place_in_queue(const Party *party)
 {
-	if (task->job == JOB_LIST_TASKS)
+	if (party->first->job == JOB_LIST_TASKS)
 		return DT_NOBEGIN;
-	return task->last_run + (task->spec.consumer == 0 ? USECS_PER_SEC : 0);
+	return party->last_run + (party->first->spec.consumer == 0 ? USECS_PER_SEC : 0);
+}
+
+/* Returns NULL if none of the party's tasks is ready.  Counts those of consumers that are. */
+static Task *
+longest_waiting(SharedStore *store, const Survey *survey, int *ready)
+{
+	Task *found = NULL;
+
+	for (Task *task = survey->party.first; task < survey->party.end; task++)
+	{
+		if (ready_at(store, task) > survey->now)
+			continue;
+		*ready += task->spec.consumer != 0;
+		if (found == NULL || task->last_run < found->last_run)
+			found = task;
+	}
+	return found;
 }
 
 bool
 schedule_take(Turn *turn)
 {
 	SharedStore *store = shared_store();
-	TimestampTz now = GetCurrentTimestamp();
-	Schedule *schedule = lock_schedule(store);
+	Survey survey = start_survey(store);
+	TimestampTz first_place = DT_NOEND;
 	Task *first = NULL;
 	int ready = 0;
 
-	for (int i = 0; i < schedule->count; i++)
+	while (next_party_with_room(&survey))
 	{
-		Task *task = &schedule->tasks[i];
+		Task *task = longest_waiting(store, &survey, &ready);
 
-		if (ready_at(store, task) > now)
-			continue;
-		ready += task->spec.consumer != 0;
-		if (first == NULL || place_in_queue(task) < place_in_queue(first))
+		if (task != NULL && place_in_queue(&survey.party) < first_place)
+		{
 			first = task;
+			first_place = place_in_queue(&survey.party);
+		}
 	}
 	if (first != NULL)
 	{
 		first->running = true;
 		first->again = false;
+		first->last_run = survey.now;
 		first->signals_seen = count_signals(store, first);
 		first->requests_seen = count_requests(store, first);
 		*turn = (Turn){first->job, first->spec, ready > (first->spec.consumer != 0)};
@@ -220,8 +339,11 @@ install_replacement(SharedStore *store, Schedule *old)
 
 		if (before != NULL && memcmp(&before->spec, &task->spec, sizeof(TaskSpec)) == 0)
 			*task = *before;
-		else
-			task->running = before != NULL && before->running;
+		else if (before != NULL)
+		{
+			task->running = before->running;
+			task->last_run = before->last_run;
+		}
 	}
 	store->schedule = replacement;
 	return obsolete;
@@ -230,13 +352,17 @@ install_replacement(SharedStore *store, Schedule *old)
 static void
 note_outcome(Task *task, TaskOutcome outcome)
 {
+	TimestampTz now = GetCurrentTimestamp();
+
+	/* A task that was removed and listed again during its turn has lost the time of its start. */
+	task->was_slow = task->running && TimestampDifferenceExceeds(task->last_run, now, SLOW_TURN_MS);
 	task->back_off_ms =
 		outcome.back_off ? Min(Max(2 * task->back_off_ms, FIRST_BACK_OFF_MS), LONGEST_BACK_OFF_MS)
 						 : 0;
 	task->running = false;
 	task->again |= outcome.again || outcome.back_off;
 	task->due_at = outcome.due_at;
-	task->last_run = GetCurrentTimestamp();
+	task->last_run = now;
 	task->rests_until =
 		TimestampTzPlusMilliseconds(task->last_run, Max(outcome.rest_ms, task->back_off_ms));
 }
