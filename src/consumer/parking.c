@@ -5,10 +5,15 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "consumer/parking.h"
 #include "core/query.h"
 #include "core/text.h"
+
+/* Up to this many released keys take their turns strictly by age; more go slot by slot. */
+#define ORDERED_RELEASES 32
 
 enum
 {
@@ -31,28 +36,33 @@ enum
 enum
 {
 	PARKED_BY_KEY,
-	PARKED_BY_RELEASE
+	PARKED_BY_RELEASE,
+	PARKED_BY_POSITION
 };
 
 static TableSpec parked_keys = {
 	.name = "parked_keys",
 	.column_count = COLUMN_COUNT,
-	.nullable_columns = COLUMN_BIT(COLUMN_POSITION) | COLUMN_BIT(COLUMN_FAILED_AT) |
-						COLUMN_BIT(COLUMN_SQLSTATE) | COLUMN_BIT(COLUMN_ERROR),
-	.index_names = {"parked_keys_by_key", "parked_keys_by_release"},
+	.nullable_columns =
+		COLUMN_BIT(COLUMN_FAILED_AT) | COLUMN_BIT(COLUMN_SQLSTATE) | COLUMN_BIT(COLUMN_ERROR),
+	.index_names = {"parked_keys_by_key", "parked_keys_by_release", "parked_keys_by_position"},
 };
 
 enum
 {
-	SKIP_EVERY_KEY = 3,
+	SKIP_CONSUMER,
+	SKIP_POSITION,
+	SKIP_TIME,
+	SKIP_EVERY_KEY,
 	SKIP_KEY,
-	SKIP_COLUMN_COUNT = 6
+	SKIP_ROLE,
+	SKIP_COLUMN_COUNT
 };
 
 static TableSpec skips = {
 	.name = "skips",
 	.column_count = SKIP_COLUMN_COUNT,
-	.index_names = {"skips_by_position"},
+	.index_names = {"skips_by_position", "skips_by_key"},
 };
 
 void
@@ -74,6 +84,14 @@ parking_close(Parking *parking)
 	store_table_close(&parking->parked_keys);
 }
 
+static KeyState
+state_of(bool released, bool staged)
+{
+	if (staged)
+		return released ? KEY_REBUILDING : KEY_REBUILD_FAILED;
+	return released ? KEY_RELEASED : KEY_FAILED;
+}
+
 static ParkedKey *
 parked_key_from_row(RowCopy row)
 {
@@ -82,10 +100,11 @@ parked_key_from_row(RowCopy row)
 	*parked = (ParkedKey){
 		.consumer = DatumGetInt32(row.values[COLUMN_CONSUMER]),
 		.key = ROW_POINTER(row, COLUMN_KEY),
+		.unkeyed_position = DatumGetInt64(row.values[COLUMN_UNKEYED_POSITION]),
 		.resume_after = DatumGetInt64(row.values[COLUMN_RESUME_AFTER]),
 		.held_events = DatumGetInt64(row.values[COLUMN_HELD_EVENTS]),
-		.released = DatumGetBool(row.values[COLUMN_RELEASED]),
-		.staged = DatumGetBool(row.values[COLUMN_STAGED]),
+		.state = state_of(DatumGetBool(row.values[COLUMN_RELEASED]),
+						  DatumGetBool(row.values[COLUMN_STAGED])),
 		.attempts = DatumGetInt32(row.values[COLUMN_ATTEMPTS]),
 		.failed_at = DatumGetTimestampTz(row.values[COLUMN_FAILED_AT]),
 		.failure.sqlstate = ROW_POINTER(row, COLUMN_SQLSTATE),
@@ -123,46 +142,101 @@ parking_is_unkeyed(Parking *parking, const Event *event)
 	return find_row(parking, event->stream, event->position) != NULL;
 }
 
-/* The released keys of a partition, those furthest behind first. */
+static int
+furthest_behind_first(const ListCell *a, const ListCell *b)
+{
+	const ParkedKey *left = lfirst(a);
+	const ParkedKey *right = lfirst(b);
+
+	if (left->resume_after != right->resume_after)
+		return left->resume_after < right->resume_after ? -1 : 1;
+	return text_compare(left->key, right->key);
+}
+
+/*
+ * Adds released keys to the list, from the given slot on, until it meets another partition's.
+ * Returns the slot to go on from, which is beyond the last if the list is full or complete.
+ */
+static int
+collect_released(Parking *parking, const Checkpoint *checkpoint, int slot, int max_count,
+				 List **released)
+{
+	TableScan scan =
+		table_scan_open(&parking->parked_keys, PARKED_BY_RELEASE, LATEST_ROWS, ForwardScanDirection,
+						BOUND_EQUAL(0, Int32GetDatum(parking->consumer)),
+						BOUND_EQUAL(1, BoolGetDatum(true)), BOUND_FROM(2, Int32GetDatum(slot)));
+	int next_slot = SLOT_COUNT;
+
+	while (list_length(*released) < max_count && table_scan_next(&scan))
+	{
+		slot = DatumGetInt32(scan.row->tts_values[COLUMN_SLOT]);
+		if (!checkpoint_owns(checkpoint, slot))
+		{
+			for (next_slot = slot; !checkpoint_owns(checkpoint, next_slot);)
+				next_slot++;
+			break;
+		}
+		if (DatumGetInt64(scan.row->tts_values[COLUMN_UNKEYED_POSITION]) == 0)
+			*released = lappend(*released, parked_key_from_row(table_scan_copy_row(&scan)));
+	}
+	table_scan_close(&scan);
+	return next_slot;
+}
+
+/*
+ * Some of the partition's keys that are catching up, furthest behind first.  The cost depends
+ * neither on how many there are, nor on how many the other partitions have.
+ */
 List *
 parking_released(Parking *parking, const Checkpoint *checkpoint, int max_count)
 {
 	List *released = NIL;
-	TableScan scan;
 
-	if (!parking->any_parked)
-		return NIL;
-	scan = table_scan_open(&parking->parked_keys, PARKED_BY_RELEASE, LATEST_ROWS,
-						   ForwardScanDirection, BOUND_EQUAL(0, Int32GetDatum(parking->consumer)),
-						   BOUND_EQUAL(1, BoolGetDatum(true)));
-	while (list_length(released) < max_count && table_scan_next(&scan))
-		if (DatumGetInt64(scan.row->tts_values[COLUMN_UNKEYED_POSITION]) == 0 &&
-			checkpoint_owns(checkpoint, DatumGetInt32(scan.row->tts_values[COLUMN_SLOT])))
-			released = lappend(released, parked_key_from_row(table_scan_copy_row(&scan)));
-	table_scan_close(&scan);
-	return released;
+	for (int slot = checkpoint->partition; parking->any_parked && slot < SLOT_COUNT;)
+		slot = collect_released(parking, checkpoint, slot, Max(max_count, ORDERED_RELEASES),
+								&released);
+	list_sort(released, furthest_behind_first);
+	return list_truncate(released, max_count);
 }
 
-/* With a NULL key: is it skipped for every key? */
-bool
-parking_is_skipped(Parking *parking, int64 position, const text *key)
+static bool
+has_any_skip(Parking *parking, int64 position)
 {
-	bool skipped = false;
-	TableScan scan;
-
-	if (!parking->any_skipped)
-		return false;
-	scan = table_scan_open(&parking->skips, 0, LATEST_ROWS, ForwardScanDirection,
-						   BOUND_EQUAL(0, Int32GetDatum(parking->consumer)),
-						   BOUND_EQUAL(1, Int64GetDatum(position)));
-	while (!skipped && table_scan_next(&scan))
-		skipped = DatumGetBool(scan.row->tts_values[SKIP_EVERY_KEY]) ||
-				  (key != NULL && text_equal(key, DatumGetTextPP(scan.row->tts_values[SKIP_KEY])));
-	table_scan_close(&scan);
-	return skipped;
+	return parking->any_skipped &&
+		   table_has_row(&parking->skips, 0, BOUND_EQUAL(0, Int32GetDatum(parking->consumer)),
+						 BOUND_EQUAL(1, Int64GetDatum(position)));
 }
 
-/* The key's row, or a new one that is not stored yet. */
+static bool
+has_skip(Table *table, int32 consumer, int64 position, const text *key, bool only_for_every_key)
+{
+	TableScan scan = table_scan_open(
+		table, 0, LATEST_ROWS, ForwardScanDirection, BOUND_EQUAL(0, Int32GetDatum(consumer)),
+		BOUND_EQUAL(1, Int64GetDatum(position)), BOUND_EQUAL(2, PointerGetDatum(key)));
+	bool found = table_scan_next(&scan) &&
+				 (!only_for_every_key || DatumGetBool(scan.row->tts_values[SKIP_EVERY_KEY]));
+
+	table_scan_close(&scan);
+	return found;
+}
+
+/*
+ * With a NULL key: is it skipped for every key?  Such a skip is stored under the name of the
+ * event's stream, or under an empty one.
+ */
+bool
+parking_is_skipped(Parking *parking, const Event *event, const text *key)
+{
+	Table *table = &parking->skips;
+
+	if (!has_any_skip(parking, event->position))
+		return false;
+	return (key != NULL && has_skip(table, parking->consumer, event->position, key, false)) ||
+		   has_skip(table, parking->consumer, event->position, event->stream, true) ||
+		   has_skip(table, parking->consumer, event->position, cstring_to_text(""), true);
+}
+
+/* Unlike parking_find, this describes a key that is not parked too, so that it can be. */
 ParkedKey *
 parked_key_get(int32 consumer, text *key)
 {
@@ -201,8 +275,19 @@ parked_key_fail(ParkedKey *parked, Failure failure, int attempts)
 	parked->attempts += attempts;
 	parked->failure = failure;
 	parked->failed_at = GetCurrentTimestamp();
-	parked->released = false;
+	parked->state = state_of(false, key_is_staged(parked));
 	parked_key_save(parked);
+}
+
+/* Lets a failed key catch up, and saves it.  Returns false if it was in any other state. */
+bool
+parked_key_release(ParkedKey *parked)
+{
+	if (parked->state == KEY_NOT_PARKED || key_is_catching_up(parked))
+		return false;
+	parked->state = state_of(true, key_is_staged(parked));
+	parked_key_save(parked);
+	return true;
 }
 
 void
@@ -211,34 +296,23 @@ parked_key_save(ParkedKey *parked)
 	Datum values[COLUMN_COUNT] = {
 		[COLUMN_CONSUMER] = Int32GetDatum(parked->consumer),
 		[COLUMN_SLOT] = Int32GetDatum(SLOT_OF_KEY(parked->key)),
-		[COLUMN_UNKEYED_POSITION] = Int64GetDatum(0),
+		[COLUMN_UNKEYED_POSITION] = Int64GetDatum(parked->unkeyed_position),
 		[COLUMN_RESUME_AFTER] = Int64GetDatum(parked->resume_after),
 		[COLUMN_POSITION] = Int64GetDatum(parked->failure.position),
 		[COLUMN_HELD_EVENTS] = Int64GetDatum(parked->held_events),
 		[COLUMN_FAILED_AT] = TimestampTzGetDatum(parked->failed_at),
 		[COLUMN_ATTEMPTS] = Int32GetDatum(parked->attempts),
-		[COLUMN_RELEASED] = BoolGetDatum(parked->released),
-		[COLUMN_STAGED] = BoolGetDatum(parked->staged),
+		[COLUMN_RELEASED] = BoolGetDatum(key_is_catching_up(parked)),
+		[COLUMN_STAGED] = BoolGetDatum(key_is_staged(parked)),
 		[COLUMN_KEY] = PointerGetDatum(parked->key),
 		[COLUMN_SQLSTATE] = PointerGetDatum(parked->failure.sqlstate),
 		[COLUMN_ERROR] = PointerGetDatum(parked->failure.message),
 	};
 
+	Assert(parked->state != KEY_NOT_PARKED);
+	Assert(key_is_catching_up(parked) || parked->failure.sqlstate != NULL);
 	store_table_save(&parked_keys, &parked->row, values);
 	topic_signal_at_end(TOPIC_PROGRESS(parked->consumer));
-}
-
-/* The row is read again, since a handler that erases may have scrubbed or removed it meanwhile. */
-void
-parked_key_save_held_events(const ParkedKey *counted)
-{
-	ParkedKey *parked = parked_key_get(counted->consumer, counted->key);
-
-	if (!ItemPointerIsValid(&parked->row))
-		return;
-	parked->held_events = counted->held_events;
-	parked_key_save(parked);
-	parked_key_free(parked);
 }
 
 void
@@ -246,10 +320,12 @@ parked_key_remove(ParkedKey *parked)
 {
 	Table table;
 
+	parked->state = KEY_NOT_PARKED;
 	if (!ItemPointerIsValid(&parked->row))
 		return;
 	store_table_open(&table, &parked_keys, RowExclusiveLock);
 	store_table_delete(&table, &parked->row);
+	ItemPointerSetInvalid(&parked->row);
 	store_table_close(&table);
 	CommandCounterIncrement();
 	topic_signal_at_end(TOPIC_PROGRESS(parked->consumer));
@@ -271,4 +347,92 @@ park_unkeyed_event(int32 consumer, const text *stream, Failure failure)
 				ARG_INT4(consumer), ARG_INT8(failure.position), ARG_TEXT(stream),
 				ARG_TEXT(failure.sqlstate), ARG_TEXT(failure.message));
 	topic_signal_at_end(TOPIC_PROGRESS(consumer));
+}
+
+/* Also releases the unkeyed events of a stream of that name.  Returns how many rows that makes. */
+int64
+parking_release_key(int32 consumer, const text *key)
+{
+	int64 count = 0;
+	Table table;
+	TableScan scan;
+
+	store_table_open(&table, &parked_keys, RowExclusiveLock);
+	scan = table_scan_open(&table, PARKED_BY_KEY, LATEST_ROWS, ForwardScanDirection,
+						   BOUND_EQUAL(0, Int32GetDatum(consumer)),
+						   BOUND_EQUAL(1, PointerGetDatum(key)));
+	while (table_scan_next(&scan))
+		count += parked_key_release(parked_key_from_row(table_scan_copy_row(&scan)));
+	table_scan_close(&scan);
+	store_table_close(&table);
+	return count;
+}
+
+/* Notes that the current user has given up on the event, unless that is on record already. */
+void
+skip_record(int32 consumer, int64 position, const text *key, bool every_key)
+{
+	Datum values[SKIP_COLUMN_COUNT] = {
+		[SKIP_CONSUMER] = Int32GetDatum(consumer),
+		[SKIP_POSITION] = Int64GetDatum(position),
+		[SKIP_TIME] = TimestampTzGetDatum(GetCurrentTimestamp()),
+		[SKIP_EVERY_KEY] = BoolGetDatum(every_key),
+		[SKIP_KEY] = PointerGetDatum(key),
+		[SKIP_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)),
+	};
+	RowCopy known = store_table_fetch(
+		&skips, 0, LATEST_ROWS, ForwardScanDirection, BOUND_EQUAL(0, values[SKIP_CONSUMER]),
+		BOUND_EQUAL(1, values[SKIP_POSITION]), BOUND_EQUAL(2, values[SKIP_KEY]));
+
+	if (!known.exists || (every_key && !DatumGetBool(known.values[SKIP_EVERY_KEY])))
+		store_table_save(&skips, &known.tid, values);
+}
+
+/* Returns false if the key has been released since it failed there. */
+static bool
+skip_failed_event(ParkedKey *parked)
+{
+	bool is_unkeyed = parked->unkeyed_position != 0;
+
+	if (is_unkeyed)
+		parked_key_remove(parked);
+	else if (!parked_key_release(parked))
+		return false;
+	skip_record(parked->consumer, parked->failure.position, parked->key, is_unkeyed);
+	return true;
+}
+
+/*
+ * Gives up on an event for the keys that have failed at it, and releases them.  Returns whether it
+ * is skipped for any key, be it by an earlier call.
+ */
+bool
+parking_skip(int32 consumer, int64 position)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "skip", ALLOCSET_DEFAULT_SIZES);
+	Parking parking;
+	TableScan scan;
+	bool skipped;
+
+	parking_open(&parking, consumer);
+	skipped = has_any_skip(&parking, position);
+
+	/* Only failed keys are visited, so naming an event once for each of its keys costs little. */
+	scan = table_scan_open(&parking.parked_keys, PARKED_BY_POSITION, LATEST_ROWS,
+						   ForwardScanDirection, BOUND_EQUAL(0, Int32GetDatum(consumer)),
+						   BOUND_EQUAL(1, Int64GetDatum(position)),
+						   BOUND_EQUAL(2, BoolGetDatum(false)));
+	while (table_scan_next(&scan))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		skipped |= skip_failed_event(parked_key_from_row(table_scan_copy_row(&scan)));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	table_scan_close(&scan);
+	parking_close(&parking);
+	MemoryContextDelete(scratch);
+	return skipped;
 }

@@ -40,18 +40,19 @@ CREATE TABLE event_store.parked_keys (
 	slot int NOT NULL,
 	unkeyed_position bigint,            -- 0, or the event that no key could be found for
 	resume_after bigint NOT NULL,       -- the key's own checkpoint
-	position bigint,                    -- the event that failed; NULL for a key that is only rebuilt
+	position bigint,                    -- the event that failed; 0 or NULL if none has
 	held_events bigint NOT NULL,
 	failed_at timestamptz,
 	attempts int NOT NULL,
-	released bool NOT NULL,             -- and now catching up with its partition
-	staged bool NOT NULL,               -- its state is in staged_rows, and readers see an older one
+	released bool NOT NULL,             -- these two are its state, as README.md describes
+	staged bool NOT NULL,
 	key text COLLATE "C",
 	sqlstate text,
 	error text,
 	CONSTRAINT parked_keys_by_key PRIMARY KEY (consumer, key, unkeyed_position)
 );
-CREATE INDEX parked_keys_by_release ON event_store.parked_keys (consumer, released, resume_after);
+CREATE INDEX parked_keys_by_release ON event_store.parked_keys (consumer, released, slot, resume_after);
+CREATE INDEX parked_keys_by_position ON event_store.parked_keys (consumer, position, released);
 SELECT pg_catalog.pg_extension_config_dump('event_store.parked_keys', '');
 
 CREATE TABLE event_store.skips (
@@ -63,6 +64,7 @@ CREATE TABLE event_store.skips (
 	skipped_by text NOT NULL,
 	CONSTRAINT skips_by_position PRIMARY KEY (consumer, position, key)
 );
+CREATE INDEX skips_by_key ON event_store.skips (consumer, key);
 SELECT pg_catalog.pg_extension_config_dump('event_store.skips', '');
 
 -- A key whose row was built from events that have since been erased, until it has been rebuilt.

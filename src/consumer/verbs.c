@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 
 #include "append/activation.h"
-#include "consumer/checkpoint.h"
+#include "consumer/parking.h"
 #include "core/arguments.h"
 #include "core/query.h"
 
@@ -74,13 +74,35 @@ es_retry(PG_FUNCTION_ARGS)
 	int32 id = consumer_to_change(fcinfo)->id;
 	text *key = OPTIONAL_TEXT(1);
 
-	if (key == NULL)
-		checkpoints_clear_failure(id);
-	PG_RETURN_INT64(
-		store_query("UPDATE event_store.parked_keys SET released = true"
-					" WHERE consumer = $1 AND NOT released AND ($2 IS NULL OR key = $2)",
-					ARG_INT4(id), ARG_TEXT(key))
-			.count);
+	if (key != NULL)
+		PG_RETURN_INT64(parking_release_key(id, key));
+	checkpoints_clear_failure(id);
+	PG_RETURN_INT64(store_query("UPDATE event_store.parked_keys SET released = true"
+								" WHERE consumer = $1 AND NOT released",
+								ARG_INT4(id))
+						.count);
+}
+
+/* Returns whether the event has stopped the consumer, which then goes on. */
+static bool
+skip_if_stopped_at(const Consumer *consumer, int64 position)
+{
+	bool was_stopped = false;
+	ListCell *cell;
+
+	foreach(cell, checkpoints_read(consumer))
+	{
+		Checkpoint *checkpoint = lfirst(cell);
+		text *key = checkpoint->failure.key;
+
+		if (!checkpoint->failed || checkpoint->failure.position != position || position == 0)
+			continue;
+		skip_record(consumer->id, position, key != NULL ? key : cstring_to_text(""), key == NULL);
+		was_stopped = true;
+	}
+	if (was_stopped)
+		checkpoints_clear_failure(consumer->id);
+	return was_stopped;
 }
 
 PG_FUNCTION_INFO_V1(es_skip);
@@ -89,29 +111,14 @@ es_skip(PG_FUNCTION_ARGS)
 {
 	Consumer *consumer = consumer_to_change(fcinfo);
 	int64 position = REQUIRED_COUNT(1, "at_position");
-	QueryResult skipped = store_query(
-		"WITH keyed AS (UPDATE event_store.parked_keys SET released = true"
-		"  WHERE consumer = $1 AND position = $2 AND unkeyed_position = 0 AND NOT released"
-		"  RETURNING key, false AS every_key),"
-		" unkeyed AS (DELETE FROM event_store.parked_keys WHERE consumer = $1"
-		"  AND position = $2 AND unkeyed_position = $2 RETURNING key, true),"
-		" stopped AS (SELECT DISTINCT coalesce(error_key, ''), error_key IS NULL"
-		"  FROM event_store.checkpoints WHERE consumer = $1 AND failed AND error_position = $2),"
-		" failed AS (TABLE keyed UNION TABLE unkeyed UNION TABLE stopped),"
-		" noted AS (INSERT INTO event_store.skips"
-		"  SELECT $1, $2, clock_timestamp(), every_key, key, $3 FROM failed ON CONFLICT DO NOTHING)"
-		" SELECT EXISTS (TABLE failed), EXISTS (TABLE stopped)",
-		ARG_INT4(consumer->id), ARG_INT8(position),
-		ARG_CSTRING(GetUserNameFromId(GetUserId(), false)));
+	bool was_parked = parking_skip(consumer->id, position);
 
-	if (!DatumGetBool(query_value(skipped, 0, 0)))
+	if (!skip_if_stopped_at(consumer, position) && !was_parked)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("%s has no failed event at position %lld", consumer_label(consumer),
 				   (long long) position),
 			errhint("The position is in event_store.dead_letters, or is the error_position of a "
 					"failed projection."));
-	if (DatumGetBool(query_value(skipped, 0, 1)))
-		checkpoints_clear_failure(consumer->id);
 	PG_RETURN_VOID();
 }

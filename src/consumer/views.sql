@@ -30,8 +30,8 @@ LEFT JOIN LATERAL (
 
 -- Events are shown as written, since it may be an upcaster that they failed in.
 CREATE VIEW event_store.dead_letters AS
-SELECT c.name AS consumer, p.key, p.position, e.stream, e.type, e.data, p.attempts, p.sqlstate,
-	p.error, p.failed_at, p.held_events
+SELECT c.name AS consumer, p.key, nullif(p.position, 0) AS position, e.stream, e.type, e.data,
+	p.attempts, p.sqlstate, p.error, p.failed_at, p.held_events
 FROM event_store.parked_keys p
 JOIN event_store.consumers c ON c.id = p.consumer
 LEFT JOIN event_store.written_event(p.position) e ON true

@@ -63,14 +63,14 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 		return false;
 
 	/* One snapshot for both, or a key that fails again in between would be in neither. */
-	found =
-		store_query("SELECT EXISTS (SELECT FROM event_store.parked_keys"
-					"               WHERE consumer = $1 AND released), p.key, p.error"
-					" FROM (SELECT) one LEFT JOIN (SELECT key, error FROM event_store.parked_keys"
-					"  WHERE consumer = $1 AND NOT released AND ($2 IS NULL OR key = $2)"
-					"  ORDER BY resume_after LIMIT 1) p ON true",
-					ARG_INT4(consumer->id), ARG_TEXT(wait->key));
-	if (!wait->allow_parked && query_value(found, 0, 1) != (Datum) 0)
+	found = store_query(
+		"SELECT EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND released),"
+		" p.key, p.error FROM (SELECT) one LEFT JOIN (SELECT * FROM"
+		"  (SELECT * FROM event_store.parked_keys WHERE consumer = $1 AND $2 IS NULL UNION ALL"
+		"   SELECT * FROM event_store.parked_keys WHERE consumer = $1 AND key = $2) k"
+		"  WHERE NOT released AND NOT $3 ORDER BY resume_after LIMIT 1) p ON true",
+		ARG_INT4(consumer->id), ARG_TEXT(wait->key), ARG_BOOL(wait->allow_parked));
+	if (query_value(found, 0, 1) != (Datum) 0)
 		ereport(ERROR, errcode(ERRCODE_CONSUMER_BEHIND),
 				errmsg("%s has parked key \"%s\"", consumer_label(consumer),
 					   TextDatumGetCString(query_value(found, 0, 1))),

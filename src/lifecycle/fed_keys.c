@@ -169,10 +169,7 @@ skip_if_keyless(const AffectedConsumer *affected, int index, const ErrorData *er
 
 	if (affected->had_a_key[index] && error->sqlerrcode == ERRCODE_NULL_VALUE_NOT_ALLOWED &&
 		!get_func_retset(affected->projection->functions[FUNCTION_KEY]))
-		store_query("INSERT INTO event_store.skips VALUES ($1, $2, clock_timestamp(), true, $3, $4)"
-					" ON CONFLICT (consumer, position, key) DO UPDATE SET every_key = true",
-					ARG_INT4(affected->consumer->id), ARG_INT8(event->position),
-					ARG_TEXT(event->stream), ARG_CSTRING(GetUserNameFromId(GetUserId(), false)));
+		skip_record(affected->consumer->id, event->position, event->stream, true);
 }
 
 void
@@ -220,8 +217,8 @@ restart(const Projection *projection, text *key, bool may_have_row)
 	ParkedKey *parked = parked_key_get(consumer, key);
 
 	restart_key(projection, parked);
-	parked->released = true;
-	parked->staged = may_have_row;
+	if (!may_have_row)
+		parked->state = KEY_RELEASED;
 	parked_key_save(parked);
 	sources_outdate_key(consumer, key);
 	erased_key_set(consumer, key, may_have_row ? ERASURE_WAITING : ERASURE_ROW_REMOVED);

@@ -225,7 +225,7 @@ advance_key(Run *run, text *key, int64 position)
 	Batch *batch = run->batch;
 	ParkedKey *parked = parked_key_get(batch->checkpoint->consumer, key);
 
-	if (!parked->released)
+	if (!key_is_catching_up(parked))
 		return;
 	if (position >= batch->checkpoint->position)
 		merge_released_key(batch->projection, parked);
@@ -319,7 +319,7 @@ repair(Run *run)
 		}
 		else
 		{
-			run->passes += parked->staged;
+			run->passes += key_is_staged(parked);
 			merge_released_key(batch->projection, parked);
 			batch->progressed = true;
 		}
@@ -355,7 +355,7 @@ batch_repair_key(Batch *batch, text *key)
 	ParkedKey *parked;
 
 	while (batch->checkpoint->ahead == NULL &&
-		   (parked = parked_key_get(batch->checkpoint->consumer, key))->released)
+		   key_is_catching_up(parked = parked_key_get(batch->checkpoint->consumer, key)))
 	{
 		Run run = start_run(batch);
 

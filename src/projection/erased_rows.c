@@ -164,11 +164,10 @@ settle_key(Settling *settling, MemoryContext scratch)
 
 	if (projection->mode == MODE_INLINE)
 		hold_streams(list_make1(key));
-	if (parked_key_get(consumer, key)->released)
+	if (key_is_catching_up(parked_key_get(consumer, key)))
 		try_to_replay(settling, scratch);
 
-	if (!projection->consumer->rebuilding &&
-		!ItemPointerIsValid(&parked_key_get(consumer, key)->row))
+	if (!projection->consumer->rebuilding && parked_key_get(consumer, key)->state == KEY_NOT_PARKED)
 	{
 		sources_prune_key(consumer, key);
 		erased_key_set(consumer, key, ERASURE_NONE);
@@ -257,7 +256,7 @@ erasure_require_row(const Projection *projection, text *key)
 	if (projection_stores_rows(projection) &&
 		erased_key_status(consumer, key) == ERASURE_ROW_REMOVED &&
 		(consumer_with_id(consumer)->rebuilding ||
-		 ItemPointerIsValid(&parked_key_get(consumer, key)->row)))
+		 parked_key_get(consumer, key)->state != KEY_NOT_PARKED))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s could not rebuild key \"%s\" after an erasure",
 					   consumer_label(projection->consumer), text_to_cstring(key)),

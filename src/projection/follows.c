@@ -142,7 +142,7 @@ position_of_key(const Consumer *consumer, text *key)
 	ParkedKey *parked = parked_key_get(consumer->id, key);
 	int slot = SLOT_OF_KEY(key);
 
-	if (ItemPointerIsValid(&parked->row) || checkpoints == NIL)
+	if (parked->state != KEY_NOT_PARKED || checkpoints == NIL)
 		return parked->resume_after;
 	return checkpoint_slot_position(checkpoint_of_slot(checkpoints, slot), slot);
 }

@@ -237,7 +237,7 @@ restart_key(const Projection *projection, ParkedKey *parked)
 	Follows follows;
 
 	parked->resume_after = projection->consumer->start_after;
-	parked->staged = true;
+	parked->state = KEY_REBUILDING;
 	staging_open(&staging, projection);
 	staging_remove(&staging, parked->key);
 	staging_close(&staging);
@@ -312,7 +312,7 @@ merge_released_key(const Projection *projection, ParkedKey *parked)
 {
 	Merge merge = {0};
 
-	if (parked->staged && !projection->consumer->rebuilding)
+	if (key_is_staged(parked) && !projection->consumer->rebuilding)
 	{
 		merge_open(&merge, projection);
 		merge_named_key(&merge, parked->key);

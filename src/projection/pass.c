@@ -139,7 +139,7 @@ apply(Fold *fold, CachedRow *state, const Event *event)
 {
 	Pass *pass = fold->pass;
 
-	if (fold->parking != NULL && parking_is_skipped(fold->parking, event->position, state->key))
+	if (fold->parking != NULL && parking_is_skipped(fold->parking, event, state->key))
 		return;
 
 	/* Follows that beget follows could go round for ever, so they count as one event. */
@@ -163,7 +163,7 @@ static bool
 passes_parked_key(const Pass *pass, CachedRow *state, int64 position)
 {
 	ParkedKey *parked = state->parked;
-	bool is_due = parked->released && position > parked->resume_after;
+	bool is_due = key_is_catching_up(parked) && position > parked->resume_after;
 
 	if (pass->repairs ? is_due && parked->held_events > 0 : position > parked->resume_after + 1)
 	{
@@ -211,7 +211,7 @@ find_keys(Fold *fold, const Event *event)
 	Pass *pass = fold->pass;
 	List *keys;
 
-	if (fold->parking != NULL && (parking_is_skipped(fold->parking, event->position, NULL) ||
+	if (fold->parking != NULL && (parking_is_skipped(fold->parking, event, NULL) ||
 								  parking_is_unkeyed(fold->parking, event)))
 		return NIL;
 	code_reset(fold->code);

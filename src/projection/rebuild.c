@@ -232,7 +232,6 @@ rebuild_key(const Projection *projection, text *key)
 	ParkedKey *parked = parked_key_get(projection->consumer->id, key);
 
 	restart_key(projection, parked);
-	parked->released = true;
 	if (is_inline && !projection->consumer->rebuilding)
 		rebuild_inline_key(projection, parked);
 	else

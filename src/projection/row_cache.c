@@ -92,7 +92,7 @@ row_cache_find(RowCache *states, const text *key, uint32 hash)
 	entry->state = state = palloc0(sizeof(CachedRow));
 	entry->key = state->key = text_copy(key);
 	state->parked = states->parking != NULL ? parking_find(states->parking, key) : NULL;
-	state->is_staged = states->stage_all || (state->parked != NULL && state->parked->staged);
+	state->is_staged = states->stage_all || (state->parked != NULL && key_is_staged(state->parked));
 	states->in_order = lappend(states->in_order, state);
 	MemoryContextSwitchTo(caller);
 	return state;
@@ -207,6 +207,17 @@ row_cache_is_full(const RowCache *states)
 	return states->context->mem_allocated > MAX_STATES_BYTES;
 }
 
+/* The row is read again, since a handler that erases may have scrubbed or removed it meanwhile. */
+static void
+save_held_events(const ParkedKey *counted)
+{
+	ParkedKey *parked = parked_key_get(counted->consumer, counted->key);
+
+	parked->held_events = counted->held_events;
+	if (parked->state != KEY_NOT_PARKED)
+		parked_key_save(parked);
+}
+
 /* Writes all that has changed, and forgets every state. */
 void
 row_cache_flush(RowCache *states)
@@ -222,7 +233,7 @@ row_cache_flush(RowCache *states)
 		code_reset(states->code);
 		cached_row_write(states, state);
 		if (state->parked_changed)
-			parked_key_save_held_events(state->parked);
+			save_held_events(state->parked);
 	}
 	CommandCounterIncrement();
 

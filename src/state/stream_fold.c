@@ -77,7 +77,7 @@ stream_fold_apply(StreamFold *fold, const Event *event)
 	Row before = fold->row;
 	Row after;
 
-	if (parking_is_skipped(&fold->parking, event->position, fold->stream))
+	if (parking_is_skipped(&fold->parking, event, fold->stream))
 		return;
 	watchdog_note_progress();
 	code_reset(fold->code);

@@ -124,8 +124,9 @@ is_owed(Inbox *inbox, const Event *event)
 		inbox->released == NULL ? parking_find(inbox->parking, event->stream) : NULL;
 
 	if (parked == NULL)
-		return !parking_is_skipped(inbox->parking, event->position, event->stream);
-	if (inbox->held != NULL && !parked->released && event->position > parked->failure.position)
+		return !parking_is_skipped(inbox->parking, event, event->stream);
+	if (inbox->held != NULL && !key_is_catching_up(parked) &&
+		event->position > parked->failure.position)
 		note_held_event(inbox, parked);
 	else
 		parked_key_free(parked);
