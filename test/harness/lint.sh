@@ -10,7 +10,7 @@ lint_make() {
 	{
 		flock 9
 		make_in lint --keep-going --file="$CHECKOUT/test/harness/lint.mk" "$@"
-	} 9>"$SANDBOX/lock"
+	} 9>"$SANDBOX/lint.lock"
 }
 
 lint_python() {
@@ -19,8 +19,8 @@ lint_python() {
 }
 
 lint_javascript() {
-	local modules=$SANDBOX/eslint/node_modules
-	install_from_npm test/harness/package.json "$SANDBOX/eslint" &&
+	local modules
+	modules=$(npm_folder test/harness/package.json)/node_modules &&
 		NODE_PATH=$modules "$modules/.bin/eslint" --config test/harness/eslint.config.js examples test
 }
 

@@ -95,6 +95,10 @@ tap_modules() {
 	return 1
 }
 
+is_from_debian() {
+	[[ $("$PG_CONFIG" --bindir) == /usr/lib/postgresql/* ]]
+}
+
 is_from_conda() {
 	[[ -d $("$PG_CONFIG" --bindir)/../conda-meta ]]
 }
@@ -171,7 +175,9 @@ apt_install() (
 # service, which installing would set to listen on the network from the next boot on.
 unpack_program() (
 	if command -v "$1" >/dev/null || [[ -x $3/$1 ]]; then return; fi
-	command -v apt-get >/dev/null && mkdir -p "$3" && cd "$3" || return
+	command -v apt-get >/dev/null || die "Install $1, which Debian has in its package $2."
+	[[ -n $(apt-cache madison "$2") ]] || update_package_lists
+	cd "$3" || exit
 	trap 'rm -f ./*.deb' EXIT
 	echo "Unpacking $1 from $2" >&2
 	apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$2" </dev/null &&

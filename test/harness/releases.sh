@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # PG_CONFIG is for the scripts that source this one.
 # The PostgreSQL to run on: the system's, another major version, or one with assertions.
 # Those that are fetched or built are kept in folders that all of a user's checkouts share.
 

@@ -176,14 +176,23 @@ stage() {
 	((EUID != 0)) || chown -R "$SERVER_USER" "$RUN"
 }
 
-# install_from_npm PACKAGE_JSON FOLDER: Debian's modules do not install beside every Node.js.
-install_from_npm() {
-	cmp -s "$1" "$2/installed.json" && return
-	echo "Installing from npm what $1 lists" >&2
-	mkdir -p "$2"
-	cp "$1" "$2/package.json"
-	npm install --prefix "$2" --ignore-scripts --no-audit --no-fund --loglevel=error >&2 &&
-		cp "$1" "$2/installed.json"
+# npm_folder PACKAGE_JSON: prints a folder in which what it lists is installed, once for all
+# checkouts. Debian's modules do not install beside every Node.js.
+npm_folder() {
+	local key folder
+	key=$(cksum <"$1")
+	folder=$(own_folder "npm-${key%% *}") || return
+	{
+		flock 9
+		if [[ ! -e $folder/complete ]]; then
+			echo "Installing from npm what $1 lists" >&2
+			cp "$1" "$folder/package.json"
+			npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error >&2 ||
+				return
+			touch "$folder/complete"
+		fi
+	} 9>"$folder/lock"
+	echo "$folder"
 }
 
 # set_up JOB...: installs the jobs' packages, builds the extension and makes a run folder.
@@ -202,8 +211,14 @@ set_up() {
 
 # Sets PEERS to a folder with the npm packages that tests and benchmarks run against.
 install_peers() {
-	export PEERS=$SANDBOX/peers
-	install_from_npm test/bench/peers/package.json "$PEERS"
+	PEERS=$(npm_folder test/bench/peers/package.json)
+	export PEERS
+}
+
+# create_cluster FOLDER, within the run folder.
+create_cluster() {
+	as_server_user initdb --pgdata="$1" --username=postgres --auth=trust --encoding=UTF8 \
+		--no-locale --no-sync </dev/null >/dev/null
 }
 
 # start_server NAME=VALUE...: starts a server and points clients at it. $SETTINGS come last.
@@ -211,8 +226,7 @@ start_server() {
 	local log=$RUN/log/server.log setting extra
 	read -ra extra <<<"${SETTINGS:-}"
 
-	as_server_user initdb --pgdata=data --username=postgres --auth=trust --encoding=UTF8 \
-		--no-locale --no-sync </dev/null >/dev/null
+	create_cluster data
 	for setting in listen_addresses= "unix_socket_directories=$RUN" port=5432 \
 		shared_preload_libraries=event_store fsync=off max_prepared_transactions=10 \
 		"$@" "${extra[@]}"; do

@@ -3,9 +3,13 @@
 
 # shellcheck source=test/harness/sandbox.sh
 source "$(dirname "$0")/sandbox.sh"
+# shellcheck source=test/harness/applies.sh
+source test/harness/applies.sh
+# shellcheck source=test/harness/outcomes.sh
+source test/harness/outcomes.sh
 shopt -s nullglob
 
-export TEST_TIMEOUT=${TEST_TIMEOUT:-300}
+export TEST_TIMEOUT=${TEST_TIMEOUT:-900}
 read -ra wanted <<<"${T:-}"
 
 # select_tests FILE...: the names of those that are wanted. A name in $T may be a pattern.
@@ -24,9 +28,9 @@ select_tests() {
 	done
 }
 
-# report ok|FAILED KIND NAME
-report() {
-	printf '%-7s %-10s %s\n' "$@" | tee -a "$RUN/outcomes"
+# A failed assertion ends one process, and a test that crashes its server may not notice.
+failed_assertions() {
+	grep -hs '^TRAP: ' "$@" /dev/null
 }
 
 # run_driver KIND PROGRAM INPUT_FOLDER RESULTS_NAME TEST...: pg_regress or its isolation twin.
@@ -51,7 +55,7 @@ run_driver() {
 			report FAILED "$kind" "$name"
 		fi
 	done
-	if grep -q "^FAILED *$kind " "$RUN/outcomes"; then
+	if grep -q "^FAILED *$kind " "$OUTCOMES"; then
 		if [[ -s $RUN/$kind/regression.diffs ]]; then
 			sed "s|$RUN/$kind/results|results/$results|; s|/\./|/|; s|$RUN/||g" "$RUN/$kind/regression.diffs"
 		else
@@ -61,13 +65,29 @@ run_driver() {
 	fi
 }
 
+# The regression and isolation tests share one server.
+run_sql_tests() {
+	start_server
+	run_driver regress "$drivers/regress/pg_regress" . . "${regress[@]}"
+	run_driver isolation "$drivers/isolation/pg_isolation_regress" test/isolation isolation \
+		"${isolation[@]}"
+	if failed_assertions "$RUN/log/server.log"; then report FAILED server assertions; fi
+	as_server_user pg_ctl stop --pgdata=data --mode=immediate --silent
+}
+
 # Runs in a shell of its own, as the server's user.
 run_tap_test() {
-	local name=$1 output=log/$1.tap
-	if timeout --foreground "$TEST_TIMEOUT" prove --verbose "test/t/$name.pl" &>"$output"; then
-		report ok tap "$name ($SECONDS s)"
+	local name=$1 output=log/$1.tap reason
+	if timeout --foreground "$TEST_TIMEOUT" prove --verbose "test/t/$name.pl" &>"$output" &&
+		! failed_assertions tmp_check/log/"$name"_*.log; then
+		# The whole file, or any test or subtest in it.
+		if reason=$(grep -m 1 -oiP '\.pl \.+ \Kskipped:.*|^ *(not )?ok [0-9]+.* # \K(skip|todo).*' "$output"); then
+			report SKIPPED tap "$name" "$reason"
+		else
+			report ok tap "$name" "$SECONDS s"
+		fi
 	else
-		report FAILED tap "$name"
+		report FAILED tap "$name" "$SECONDS s"
 		{
 			grep -v '^ok ' "$output"
 			# What a test dies of goes to its log alone.
@@ -81,15 +101,38 @@ run_tap_test() {
 
 run_tap_tests() {
 	(($# > 0)) || return 0
-	export -f run_tap_test report
-	export RUN CHECKOUT
+	create_cluster template
+	export -f run_tap_test report failed_assertions
+	export RUN CHECKOUT OUTCOMES CLUSTER_TEMPLATE=$RUN/template
 	# shellcheck disable=SC2016
 	printf '%s\n' "$@" |
 		TESTDIR=$RUN TESTDATADIR=$RUN/tmp_check TESTLOGDIR=$RUN/tmp_check/log \
 			PG_REGRESS=$drivers/regress/pg_regress \
 			PERL5LIB=$RUN/test/lib:$(tap_modules)${PERL5LIB:+:$PERL5LIB} \
-			as_server_user xargs --max-procs=2 --max-args=1 bash -c 'run_tap_test "$1"' bash || true
+			as_server_user xargs --max-procs="${JOBS:-$(($(nproc) + 1))}" --max-args=1 \
+			bash -c 'run_tap_test "$1"; true' bash
 	keep "$RUN/tmp_check/log" log
+}
+
+# install_tools TAP_TEST...: the programs that only some tests run.
+install_tools() {
+	local name programs
+	for name in "$@"; do
+		if grep -q '^use EventStore::Test::Peers' "test/t/$name.pl"; then install_peers; fi
+	done
+	if [[ $* == *_drivers* ]]; then
+		NODE_PATH=$(npm_folder examples/node/package.json)/node_modules
+		export NODE_PATH
+	fi
+	if [[ $* == *_prometheus* ]]; then
+		programs=$(own_folder programs)
+		{
+			flock 9
+			unpack_program prometheus-sql-exporter prometheus-sql-exporter "$programs"
+			unpack_program promtool prometheus "$programs"
+		} 9>"$programs/lock"
+		PATH=$PATH:$programs
+	fi
 }
 
 regress_files=(sql/*.sql)
@@ -102,42 +145,33 @@ for pattern in "${wanted[@]}"; do
 	[[ -n $(wanted=("$pattern") && select_tests "${regress[@]}" "${isolation[@]}" "${tap[@]}") ]] ||
 		die "No test is named $pattern: see sql/, test/isolation/specs/ and test/t/."
 done
-total=$((${#regress[@]} + ${#isolation[@]} + ${#tap[@]}))
 
-# Debian's PL/Proxy fits only Debian's PostgreSQL. Without it, the test is skipped.
-if [[ ${tap[*]} == *_sharding* ]]; then
-	require_packages build
-	if [[ $("$PG_CONFIG" --bindir) == /usr/lib/postgresql/* ]]; then (require_packages proxy) || true; fi
-fi
-
+choose_postgres
+require_packages build
+if [[ ${tap[*]} == *_sharding* ]] && is_from_debian; then require_packages proxy; fi
 set_up test
-for name in "${tap[@]}"; do
-	if grep -q '^use EventStore::Test::Peers' "test/t/$name.pl"; then install_peers; fi
-done
+
+# CI names a file to which the outcomes are added.
+collected=${OUTCOMES:-/dev/null}
+OUTCOMES=$RUN/outcomes
 mkdir -p "$RUN/tmp_check/log"
-touch "$RUN/outcomes"
+touch "$OUTCOMES"
 stage sql expected test contrib examples docs README.md
 drivers=$(dirname "$(pg_config --pgxs)")/../test
 
-if ((total > ${#tap[@]})); then
-	start_server
-	run_driver regress "$drivers/regress/pg_regress" . . "${regress[@]}"
-	run_driver isolation "$drivers/isolation/pg_isolation_regress" test/isolation isolation \
-		"${isolation[@]}"
-	as_server_user pg_ctl stop --pgdata=data --mode=immediate --silent || true
-fi
-if [[ ${tap[*]} == *_drivers* ]]; then
-	install_from_npm examples/node/package.json "$SANDBOX/drivers"
-	export NODE_PATH=$SANDBOX/drivers/node_modules
-fi
-if [[ ${tap[*]} == *_prometheus* ]]; then
-	unpack_program prometheus-sql-exporter prometheus-sql-exporter "$SANDBOX/programs" || true
-	unpack_program promtool prometheus "$SANDBOX/programs" || true
-	PATH=$PATH:$SANDBOX/programs
-fi
-run_tap_tests "${tap[@]}"
+applicable=()
+for name in "${tap[@]}"; do
+	reason=$(why_not_here "$name")
+	if [[ -n $reason ]]; then report n/a tap "$name" "$reason"; else applicable+=("$name"); fi
+done
+install_tools "${applicable[@]}"
 
-passed=$(grep -c '^ok ' "$RUN/outcomes" || true)
-((total == 1)) || grep '^FAILED ' "$RUN/outcomes" || true
-echo "$passed passed, $((total - passed)) failed"
-((passed == total))
+if ((${#regress[@]} + ${#isolation[@]} > 0)); then run_sql_tests & fi
+run_tap_tests "${applicable[@]}"
+wait
+
+for name in "${regress[@]}" "${isolation[@]}" "${tap[@]}"; do
+	grep -qE "^\S+ +\S+ +$name( |\$)" "$OUTCOMES" || report FAILED missing "$name" "it did not run"
+done
+cat "$OUTCOMES" >>"$collected"
+sum_up

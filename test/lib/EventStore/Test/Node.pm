@@ -15,10 +15,22 @@ use EventStore::Test::Wait qw(wait_until);
 # The superuser has the same name whoever runs the tests.
 $ENV{PGUSER} = 'postgres';
 
+# Copying a cluster is much faster than initdb. Copies share a system identifier, by which the store
+# tells servers apart, so only the first node of a test is one.
+my $template = $ENV{CLUSTER_TEMPLATE};
+
 sub init
 {
 	my ($self, %options) = @_;
+	my $run = \&PostgreSQL::Test::Utils::system_or_bail;
+	my $is_plain = !$options{extra} && !$self->install_path;
 
+	local *PostgreSQL::Test::Utils::system_or_bail = sub {
+		return $run->(@_) if $_[0] ne 'initdb' || !$template || !$is_plain;
+		$run->('cp', '-Rp', $template, $self->data_dir);
+		undef $template;
+		return;
+	};
 	$self->SUPER::init(%options,
 		extra => [ qw(--username=postgres --encoding=UTF8 --no-locale), @{ $options{extra} // [] } ]);
 	$self->append_conf('postgresql.conf', <<~'CONF');
