@@ -13,6 +13,7 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
 
 #include "core/pause.h"
 
@@ -24,10 +25,22 @@ pause_while_locked(const char *name)
 {
 	int64 key = (int32) hash_bytes((const unsigned char *) name, (int) strlen(name));
 	bool for_session = !IsTransactionState();
+	int lock_timeout = LockTimeout;
 	LOCKTAG tag;
 
 	Assert(CritSectionCount == 0);
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (key >> 32), (uint32) key, ONE_BIGINT_KEY);
-	(void) LockAcquire(&tag, ShareLock, for_session, false);
+
+	/* Workers have a short lock_timeout, and a pause must last until the test ends it. */
+	LockTimeout = 0;
+	PG_TRY();
+	{
+		(void) LockAcquire(&tag, ShareLock, for_session, false);
+	}
+	PG_FINALLY();
+	{
+		LockTimeout = lock_timeout;
+	}
+	PG_END_TRY();
 	LockRelease(&tag, ShareLock, for_session);
 }

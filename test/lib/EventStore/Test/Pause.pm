@@ -4,7 +4,17 @@ package EventStore::Test::Pause;
 use strict;
 use warnings FATAL => 'all';
 
+use Exporter qw(import);
+
 use EventStore::Test::Wait qw(wait_until);
+
+our @EXPORT_OK = qw($CREATE_PAUSE_POINT);
+
+# Defines pause_point(name) in SQL, for a test's own reducers and handlers.
+our $CREATE_PAUSE_POINT = <<~'SQL';
+	CREATE FUNCTION public.pause_point(name text) RETURNS boolean LANGUAGE sql SET lock_timeout = 0
+		AS 'SELECT pg_advisory_lock_shared(hashtext(name)); SELECT pg_advisory_unlock_shared(hashtext(name))';
+	SQL
 
 sub new
 {
