@@ -11,7 +11,9 @@
 
 #include "archive/directory.h"
 #include "consumer/backlog.h"
+#include "consumer/failure.h"
 #include "core/result.h"
+#include "core/subtransaction.h"
 
 /*
  * A backlog is counted so far, and the rest estimated, so that monitoring stays cheap.  Each consumer
@@ -157,17 +159,38 @@ spent_by_query(FmgrInfo *function)
 	return function->fn_extra;
 }
 
+typedef struct Backlog
+{
+	int32 consumer;
+	int64 *spent;
+	int64 count;
+	TimestampTz oldest;
+} Backlog;
+
+static void
+find_backlog(void *arg)
+{
+	Backlog *backlog = arg;
+	Consumer *consumer = consumer_with_id(backlog->consumer);
+	List *checkpoints = consumer ? checkpoints_read(consumer) : NIL;
+
+	if (checkpoints != NIL)
+		backlog->count = measure_backlog(consumer, checkpoints, backlog->spent, &backlog->oldest);
+}
+
+/* The monitoring views must answer most of all when the store is damaged, so that gives nulls. */
 PG_FUNCTION_INFO_V1(es_backlog);
 Datum
 es_backlog(PG_FUNCTION_ARGS)
 {
-	Consumer *consumer = consumer_with_id(PG_GETARG_INT32(0));
-	List *checkpoints = consumer ? checkpoints_read(consumer) : NIL;
-	int64 *spent = spent_by_query(fcinfo->flinfo);
-	TimestampTz oldest = DT_NOEND;
-	int64 count = checkpoints ? measure_backlog(consumer, checkpoints, spent, &oldest) : 0;
-	Datum values[] = {Int64GetDatum(count), TimestampTzGetDatum(oldest)};
-	bool nulls[] = {false, oldest == DT_NOEND};
+	Backlog backlog = {PG_GETARG_INT32(0), spent_by_query(fcinfo->flinfo), 0, DT_NOEND};
+	ErrorData *error = attempt(find_backlog, &backlog, CurrentMemoryContext);
+	Datum values[] = {Int64GetDatum(backlog.count), TimestampTzGetDatum(backlog.oldest)};
+	bool nulls[] = {error != NULL, error != NULL || backlog.oldest == DT_NOEND};
 
+	/* A cancel or a lock timeout is the caller's to see.  A missing file is damage like any other. */
+	if (error != NULL && fault_of(error) == FAULT_PASSING &&
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYSTEM_ERROR)
+		ReThrowError(error);
 	return result_row(fcinfo, values, nulls);
 }

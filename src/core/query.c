@@ -71,8 +71,9 @@ copy_result(MemoryContext context)
 	return result;
 }
 
+/* With no snapshot, it takes the latest. */
 QueryResult
-store_query_with(const char *sql, int count, const QueryArgument *arguments)
+store_query_as_of(Snapshot snapshot, const char *sql, int count, const QueryArgument *arguments)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	RoleSwitch previous = role_become_store_owner();
@@ -94,7 +95,7 @@ store_query_with(const char *sql, int count, const QueryArgument *arguments)
 
 	SPI_connect();
 	plan = saved_plan(sql, count, types);
-	PushCopiedSnapshot(GetLatestSnapshot());
+	PushCopiedSnapshot(snapshot != NULL ? snapshot : GetLatestSnapshot());
 	status = SPI_execute_snapshot(plan, values, nulls, GetActiveSnapshot(), InvalidSnapshot, false,
 								  true, 0);
 	if (status < 0)

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/snapshot.h"
 #include "utils/timestamp.h"
 
 typedef struct QueryArgument
@@ -36,8 +37,10 @@ typedef struct QueryResult
 } QueryResult;
 
 /* The text must be a constant, as its address finds the saved plan. */
-extern QueryResult store_query_with(const char *sql, int count, const QueryArgument *arguments);
+extern QueryResult store_query_as_of(Snapshot snapshot, const char *sql, int count,
+									 const QueryArgument *arguments);
 
+#define store_query_with(sql, count, ...) store_query_as_of(NULL, sql, count, __VA_ARGS__)
 #define store_query_plain(sql) store_query_with(sql, 0, NULL)
 #define store_query(sql, ...) \
 	store_query_with(sql, lengthof(((QueryArgument[]){__VA_ARGS__})), \
