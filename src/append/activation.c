@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "append/activation.h"
 #include "core/extension.h"
@@ -15,6 +16,9 @@
 #include "log/marker.h"
 #include "log/position_counter.h"
 #include "read/cursor.h"
+
+/* Longer than a round trip to any standby, and short enough to leave the worker to other jobs. */
+#define STANDBY_PATIENCE_MS 500
 
 bool
 store_activation_is_asked(void)
@@ -78,15 +82,24 @@ store_is_active(void)
 	return marker_read(LATEST_ROWS).exists;
 }
 
-/* Standbys cannot see the feed's floors, and read up to the position recorded here. */
-void
+/*
+ * Standbys cannot see the feed's floors, and read up to the position recorded here.  So that none of
+ * them hands out what a synchronous one lacks, that has to have the events first.  Returns false if
+ * it has not got them yet.
+ */
+bool
 store_record_settled(void)
 {
 	Feed feed = feed_open(NULL, 0, FEED_LATEST);
 	int64 head = last_position(NULL, feed.bound, feed.snapshot);
 	Marker marker = marker_read(feed.snapshot);
 
-	if (marker.is_current && head > marker.settled_position)
-		marker_write(head);
 	feed_close(&feed);
+	if (!marker.is_current || head <= marker.settled_position)
+		return true;
+	if (!feed_wait_until_durable(
+			head, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STANDBY_PATIENCE_MS)))
+		return false;
+	marker_write(head);
+	return true;
 }

@@ -14,6 +14,6 @@ extern void store_prepare_to_append(Log *log);
 /* For workers. */
 extern bool store_activate(void);
 extern bool store_is_active(void);
-extern void store_record_settled(void);
+extern bool store_record_settled(void);
 
 #endif

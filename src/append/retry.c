@@ -14,6 +14,7 @@
 #include "append/append.h"
 #include "append/insert.h"
 #include "archive/directory.h"
+#include "core/durability.h"
 #include "core/text.h"
 #include "log/position_counter.h"
 #include "log/scan.h"
@@ -163,6 +164,8 @@ answer_retry(Log *log, StreamAppend *append, bool check_all_ids)
 			refuse_use(use);
 	}
 	UnregisterSnapshot(snapshot);
+	if (is_retry)
+		commit_as_a_writer();
 	return is_retry;
 }
 

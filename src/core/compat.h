@@ -13,6 +13,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
+#include "replication/walsender_private.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
 
@@ -121,6 +122,14 @@ compat_update_tuple(Relation relation, ItemPointer old, TupleTableSlot *slot,
 	index_beginscan(heap, index, snapshot, nkeys, 0)
 #define compat_pathkey_is_descending(key) ((key)->pk_strategy == BTGreaterStrategyNumber)
 
+#endif
+
+/* Changed by the minor releases of May 2025, which tell "not known yet" from "none". */
+#ifdef SYNC_STANDBY_INIT
+#define compat_sync_standbys_are_cleared(control) \
+	((control)->sync_standbys_status == SYNC_STANDBY_INIT)
+#else
+#define compat_sync_standbys_are_cleared(control) (!(control)->sync_standbys_defined)
 #endif
 
 /* Changed by both 17 and 18. */

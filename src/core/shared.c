@@ -156,7 +156,7 @@ store_init(SharedStore *store, Oid database)
 	pg_atomic_init_u64(&store->last_drawn, 0);
 	pg_atomic_init_u64(&store->settled, 0);
 	pg_atomic_init_u64(&store->durable, 0);
-	pg_atomic_init_u64(&store->unflushed_commit, 0);
+	pg_atomic_init_u64(&store->last_commit, 0);
 	pg_atomic_init_u32(&store->activation_asked_for, InvalidOid);
 	pg_atomic_init_u32(&store->attended, false);
 	pg_atomic_init_u64(&store->unserved_since, 0);

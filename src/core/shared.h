@@ -26,7 +26,7 @@ typedef struct SharedStore
 	pg_atomic_uint64 last_drawn;
 	pg_atomic_uint64 settled;
 	pg_atomic_uint64 durable;
-	pg_atomic_uint64 unflushed_commit;
+	pg_atomic_uint64 last_commit;
 
 	/* See append/activation.c. */
 	pg_atomic_uint32 activation_asked_for;

@@ -7,11 +7,8 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "storage/bufmgr.h"
-#include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
 #include "index/indexing_floor.h"
@@ -19,63 +16,19 @@
 #include "log/feed.h"
 #include "log/marker.h"
 #include "log/position_counter.h"
+#include "log/scan.h"
 
-/*
- * The other transaction that inserted the row, unless the snapshot shows its end or it has aborted.
- * Otherwise makes its commit durable: the feed only learns of a commit after snapshots do.
- */
-static TransactionId
-unseen_inserter(TupleTableSlot *slot, Snapshot snapshot)
-{
-	BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) slot;
-	HeapTupleHeader header = row->base.tuple->t_data;
-	TransactionId unseen = InvalidTransactionId;
-	XLogRecPtr commit = InvalidXLogRecPtr;
-	TransactionId inserter;
-
-	/* The lock keeps the row from being frozen, and its transaction from being forgotten. */
-	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
-	inserter = HeapTupleHeaderGetXmin(header);
-	if (!HeapTupleHeaderXminInvalid(header) && TransactionIdIsNormal(inserter) &&
-		!TransactionIdIsCurrentTransactionId(inserter))
-	{
-		if (!XidInMVCCSnapshot(inserter, snapshot))
-			commit = TransactionIdGetCommitLSN(inserter);
-		else if (TransactionIdIsInProgress(inserter) || TransactionIdDidCommit(inserter))
-			unseen = inserter;
-	}
-	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
-
-	XLogFlush(commit);
-	return unseen;
-}
-
-/* If such an event has been archived, its row is still there: the snapshot keeps vacuum from it. */
 static void
 stop_at_unseen_of_types(Horizon *horizon, Table *events, const NameSet *types, int64 after,
 						int64 through)
 {
-	TableScan scan = table_scan_open(events, EVENTS_BY_POSITION, SnapshotAny, ForwardScanDirection,
-									 BOUND_FROM(0, Int64GetDatum(after + 1)),
-									 BOUND_TO(0, Int64GetDatum(through)));
+	UnseenEvent unseen = log_first_unseen(events, NULL, types, after, through, horizon->snapshot);
 
-	while (table_scan_step(&scan))
+	if (unseen.position > 0)
 	{
-		TransactionId inserter;
-		Event event;
-
-		event_from_row(&event, scan.row);
-		if (!set_has_name(types, event.type))
-			continue;
-		inserter = unseen_inserter(scan.row, horizon->snapshot);
-		if (TransactionIdIsValid(inserter))
-		{
-			horizon->bound = event.position - 1;
-			horizon->blocker = inserter;
-			break;
-		}
+		horizon->bound = unseen.position - 1;
+		horizon->blocker = unseen.inserter;
 	}
-	table_scan_close(&scan);
 }
 
 static void
@@ -137,7 +90,10 @@ horizon_for_reading(const TagQuery *query, int64 after)
 
 	store_table_open(&events, &stored_events, AccessShareLock);
 	if (!RecoveryInProgress() && counter_is_ready(&events))
+	{
 		horizon = find_horizon(&events, query, after, counter_last_drawn(), FEED_FOR_CALLER);
+		feed_wait_for_commits_in(horizon.snapshot);
+	}
 	else
 	{
 		Feed feed = feed_open(NULL, after, FEED_FOR_CALLER);

@@ -15,6 +15,7 @@
 #include "archive/write.h"
 #include "audit/entries.h"
 #include "core/arguments.h"
+#include "core/durability.h"
 #include "index/tags.h"
 #include "lifecycle/consumers.h"
 #include "log/scan.h"
@@ -58,6 +59,7 @@ es_close_stream(PG_FUNCTION_ARGS)
 	log_open(&log, RowExclusiveLock);
 	(void) end_stream(&log, check.stream, STREAM_CLOSED);
 	log_close(&log);
+	commit_as_a_writer();
 	PG_RETURN_VOID();
 }
 
@@ -130,5 +132,6 @@ es_delete_stream(PG_FUNCTION_ARGS)
 		consumers_clean(affected);
 	}
 	log_close(&log);
+	commit_as_a_writer();
 	PG_RETURN_INT64(count);
 }

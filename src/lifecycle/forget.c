@@ -9,6 +9,7 @@
 
 #include "archive/directory.h"
 #include "core/arguments.h"
+#include "core/durability.h"
 #include "core/text.h"
 #include "lifecycle/consumers.h"
 #include "state/erasure_counts.h"
@@ -64,5 +65,6 @@ es_forget(PG_FUNCTION_ARGS)
 		count = forget_round(subject);
 		total += count;
 	}
+	commit_as_a_writer();
 	PG_RETURN_INT64(total);
 }

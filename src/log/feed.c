@@ -11,12 +11,15 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "storage/proc.h"
 #include "storage/spin.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "core/compat.h"
+#include "core/durability.h"
+#include "core/extension.h"
 #include "core/pause.h"
 #include "core/result.h"
 #include "core/shared.h"
@@ -27,6 +30,7 @@
 
 #define MAX_FLOORS 32
 #define NO_FLOOR PG_INT64_MAX
+#define COMMIT_POLL_US 50
 
 typedef struct Floor
 {
@@ -48,6 +52,7 @@ typedef struct Announcement
 typedef struct FeedEntry
 {
 	pg_atomic_uint32 in_use;
+	pg_atomic_uint32 transaction; /* its id, until last_commit covers it */
 	slock_t mutex;
 	Announcement announced;
 } FeedEntry;
@@ -61,7 +66,38 @@ entry_init(void *element)
 	FeedEntry *entry = element;
 
 	pg_atomic_init_u32(&entry->in_use, false);
+	pg_atomic_init_u32(&entry->transaction, InvalidTransactionId);
 	SpinLockInit(&entry->mutex);
+}
+
+static int64 settled_bound(int64 last_drawn, const NameSet *categories, FeedMode mode);
+
+/*
+ * Where the last commit of an append ends in WAL.  Those from before the server started are on disk,
+ * but a standby may lack them.
+ */
+static XLogRecPtr
+last_commit(void)
+{
+	pg_atomic_uint64 *end = &shared_store()->last_commit;
+
+	if (pg_atomic_read_u64(end) == InvalidXLogRecPtr)
+		atomic_raise(end, GetFlushRecPtr(NULL));
+	return pg_atomic_read_u64(end);
+}
+
+/* Before a commit that readers may have to wait for, notes which events need no wait. */
+static void
+record_commit(void)
+{
+	if (!wal_is_durable(XactLastCommitEnd) && wal_is_durable(last_commit()))
+	{
+		int64 settled = settled_bound(counter_last_drawn(), NULL, FEED_LATEST);
+
+		if (wal_is_durable(last_commit()))
+			atomic_raise(&shared_store()->durable, settled);
+	}
+	atomic_raise(&shared_store()->last_commit, XactLastCommitEnd);
 }
 
 /* By the time of this callback, new snapshots show the commit. */
@@ -73,9 +109,10 @@ clear_entry(XactEvent event, void *arg)
 	if (my_entry == NULL || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT))
 		return;
 	Assert(!TransactionIdIsValid(MyProc->xid));
-	if (event == XACT_EVENT_COMMIT && synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
-		atomic_raise(&shared_store()->unflushed_commit, XactLastCommitEnd);
+	if (event == XACT_EVENT_COMMIT)
+		record_commit();
 	pg_memory_barrier();
+	pg_atomic_write_u32(&my_entry->transaction, InvalidTransactionId);
 	pg_atomic_write_u32(&my_entry->in_use, false);
 	my_entry = NULL;
 }
@@ -96,6 +133,7 @@ occupy_entry(void)
 
 	Assert(!pg_atomic_read_u32(&entry->in_use));
 	topic_signal_at_end(TOPIC_ANY_APPEND);
+	pg_atomic_write_u32(&entry->transaction, GetTopTransactionId());
 	SpinLockAcquire(&entry->mutex);
 	entry->announced.database = MyDatabaseId;
 	entry->announced.pid = MyProcPid;
@@ -194,13 +232,13 @@ feed_is_held_by_us(const NameSet *categories)
 	return my_entry != NULL && lowest_floor(&my_entry->announced, categories) != NO_FLOOR;
 }
 
+/* The caller reads the last position drawn first. */
 static int64
-settled_bound(const NameSet *categories, FeedMode mode)
+settled_bound(int64 last_drawn, const NameSet *categories, FeedMode mode)
 {
 	pg_atomic_uint64 *settled = &shared_store()->settled;
-	int64 bound = counter_last_drawn();
+	int64 bound = last_drawn;
 
-	pause_point("feed_last_drawn_read");
 	pg_memory_barrier();
 	for (int i = 0; i < MaxBackends; i++)
 	{
@@ -234,7 +272,9 @@ static void
 stop_at_unseen_event(Feed *feed, Table *events, const NameSet *categories, int64 after)
 {
 	int64 seen_through = Max(after, marker_read(feed->snapshot).settled_position);
-	int64 unseen = log_first_unseen(events, categories, seen_through, feed->bound, feed->snapshot);
+	int64 unseen =
+		log_first_unseen(events, categories, NULL, seen_through, feed->bound, feed->snapshot)
+			.position;
 
 	if (unseen > 0)
 	{
@@ -266,8 +306,11 @@ feed_open(const NameSet *categories, int64 after, FeedMode mode)
 	pg_memory_barrier();
 	if (counter_is_ready(&events))
 	{
+		int64 last_drawn = counter_last_drawn();
+
+		pause_point("feed_last_drawn_read");
 		UnregisterSnapshot(feed.snapshot);
-		feed.bound = settled_bound(categories, mode);
+		feed.bound = settled_bound(last_drawn, categories, mode);
 		feed.snapshot = snapshot_for(mode);
 	}
 
@@ -285,28 +328,62 @@ feed_open_through(int64 bound)
 }
 
 /*
- * Call this after feed_open and before a position leaves the database.  A crash could otherwise
- * undo an asynchronous commit, and its position be drawn again behind the reader's cursor.
+ * Snapshots show a commit a moment before last_commit does.  Whoever reads beyond the feed's bound
+ * lets that moment pass, so that last_commit covers all that the snapshot shows.
  */
 void
-feed_make_durable(void)
+feed_wait_for_commits_in(Snapshot snapshot)
 {
-	if (!RecoveryInProgress())
-		XLogFlush(pg_atomic_read_u64(&shared_store()->unflushed_commit));
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		TransactionId writer = pg_atomic_read_u32(&entries[i].transaction);
+
+		if (&entries[i] == my_entry || !TransactionIdIsValid(writer) ||
+			XidInMVCCSnapshot(writer, snapshot))
+			continue;
+		while (pg_atomic_read_u32(&entries[i].transaction) == writer)
+		{
+			CHECK_FOR_INTERRUPTS();
+			pg_usleep(COMMIT_POLL_US);
+		}
+	}
+	pg_memory_barrier();
 }
 
-/* The same, but a reader of old events does not pay for the asynchronous commits of new ones. */
-void
-feed_make_durable_through(int64 position)
+/* Returns false if, at the deadline, a crash or a failover could still undo events up to there. */
+bool
+feed_wait_until_durable(int64 position, TimestampTz deadline)
 {
 	SharedStore *store = shared_store();
 	uint64 settled = pg_atomic_read_u64(&store->settled);
 
-	if ((uint64) position <= pg_atomic_read_u64(&store->durable))
-		return;
+	if ((uint64) position <= pg_atomic_read_u64(&store->durable) || RecoveryInProgress())
+		return true;
 	pg_read_barrier();
-	feed_make_durable();
+	if (!wal_wait_until_durable(last_commit(), deadline))
+		return false;
 	atomic_raise(&store->durable, settled);
+	return true;
+}
+
+/*
+ * Call this after reading an event, and before it or its position leaves the database.  A handler
+ * does not wait for standbys: what it writes is lost together with what it read.
+ */
+void
+feed_make_durable_through(int64 position)
+{
+	bool is_handler =
+		MyBgworkerEntry != NULL && strcmp(MyBgworkerEntry->bgw_library_name, EXTENSION_NAME) == 0;
+
+	(void) feed_wait_until_durable(position, is_handler ? DT_NOBEGIN : DT_NOEND);
+}
+
+/* The same, for all that has been read. */
+void
+feed_make_durable(void)
+{
+	feed_make_durable_through(MAX_POSITION);
 }
 
 void

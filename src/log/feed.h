@@ -28,9 +28,12 @@ extern void feed_draw(Event *events, int count);
 extern bool feed_is_held_by_us(const NameSet *categories);
 
 extern Feed feed_open(const NameSet *categories, int64 after, FeedMode mode);
-extern void feed_make_durable(void);
-extern void feed_make_durable_through(int64 position);
 extern Feed feed_open_through(int64 bound);
 extern void feed_close(Feed *feed);
+
+extern void feed_wait_for_commits_in(Snapshot snapshot);
+extern bool feed_wait_until_durable(int64 position, TimestampTz deadline);
+extern void feed_make_durable_through(int64 position);
+extern void feed_make_durable(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "lib/binaryheap.h"
 #include "storage/bufmgr.h"
+#include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
 #include "log/scan.h"
@@ -171,40 +172,46 @@ log_position_of_given_id(Table *events, const pg_uuid_t *id, Snapshot snapshot)
 	return position;
 }
 
-/* Did the row's inserter commit, but too late for the snapshot? */
-static bool
-inserted_unseen(TupleTableSlot *slot, Snapshot snapshot)
+/* The other transaction that inserted the row, unless the snapshot shows its end or it aborted. */
+static TransactionId
+unseen_inserter(TupleTableSlot *slot, Snapshot snapshot)
 {
 	BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) slot;
 	HeapTupleHeader header = row->base.tuple->t_data;
 	TransactionId inserter;
+	bool is_unseen;
 
+	/* The lock keeps the row from being frozen, and its transaction from being forgotten. */
 	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
-	inserter =
-		HeapTupleHeaderXminInvalid(header) ? InvalidTransactionId : HeapTupleHeaderGetXmin(header);
+	inserter = HeapTupleHeaderGetXmin(header);
+	is_unseen = !HeapTupleHeaderXminInvalid(header) && TransactionIdIsNormal(inserter) &&
+				!TransactionIdIsCurrentTransactionId(inserter) &&
+				XidInMVCCSnapshot(inserter, snapshot) &&
+				(TransactionIdIsInProgress(inserter) || TransactionIdDidCommit(inserter));
 	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
-
-	return TransactionIdIsNormal(inserter) && XidInMVCCSnapshot(inserter, snapshot) &&
-		   TransactionIdDidCommit(inserter);
+	return is_unseen ? inserter : InvalidTransactionId;
 }
 
 /*
- * The first position in a settled range whose event the snapshot is too old to see, or 0.  If the
- * event has been archived since, its row is still there: the snapshot keeps vacuum from it.
+ * The first event in the range that the snapshot lacks, and that has committed or still may.  If it
+ * has been archived since, its row is still there: the snapshot keeps vacuum from it.
  */
-int64
-log_first_unseen(Table *events, const NameSet *categories, int64 after, int64 through,
-				 Snapshot snapshot)
+UnseenEvent
+log_first_unseen(Table *events, const NameSet *categories, const NameSet *types, int64 after,
+				 int64 through, Snapshot snapshot)
 {
 	LogScan *scan =
 		log_scan_feed(events, categories, after, through, ForwardScanDirection, SnapshotAny);
+	UnseenEvent unseen = {0};
 	const Event *event;
-	int64 position;
 
-	do
-		event = log_scan_next(scan);
-	while (event != NULL && !inserted_unseen(scan->current->scan.row, snapshot));
-	position = event != NULL ? event->position : 0;
+	while (unseen.position == 0 && (event = log_scan_next(scan)) != NULL)
+	{
+		if (set_has_name(types, event->type))
+			unseen.inserter = unseen_inserter(scan->current->scan.row, snapshot);
+		if (TransactionIdIsValid(unseen.inserter))
+			unseen.position = event->position;
+	}
 	log_scan_close(scan);
-	return position;
+	return unseen;
 }

@@ -21,7 +21,14 @@ extern ItemPointer log_scan_row(LogScan *scan);
 extern void log_scan_close(LogScan *scan);
 
 extern int64 log_position_of_given_id(Table *events, const pg_uuid_t *id, Snapshot snapshot);
-extern int64 log_first_unseen(Table *events, const NameSet *categories, int64 after, int64 through,
-							  Snapshot snapshot);
+
+typedef struct UnseenEvent
+{
+	int64 position; /* 0 if there is none */
+	TransactionId inserter;
+} UnseenEvent;
+
+extern UnseenEvent log_first_unseen(Table *events, const NameSet *categories, const NameSet *types,
+									int64 after, int64 through, Snapshot snapshot);
 
 #endif

@@ -14,6 +14,7 @@
 #include "core/result.h"
 #include "core/text.h"
 #include "message_db/message_db.h"
+#include "read/serializable.h"
 #include "transfer/wrap.h"
 
 #define DEFAULT_BATCH_SIZE 1000
@@ -213,6 +214,7 @@ es_message_db_get_category_messages(PG_FUNCTION_ARGS)
 {
 	Selection selection = begin_read(fcinfo, "read_all");
 	EventFilter *filter = &selection.filter;
+	int64 count;
 	Feed feed;
 
 	selection.category = OPTIONAL_TEXT(0);
@@ -236,7 +238,12 @@ es_message_db_get_category_messages(PG_FUNCTION_ARGS)
 	filter->through = feed.bound;
 	return_messages(fcinfo, &selection, feed.snapshot);
 	feed_close(&feed);
-	if (tuplestore_tuple_count(((ReturnSetInfo *) fcinfo->resultinfo)->setResult) > 0)
-		feed_make_durable();
+
+	count = tuplestore_tuple_count(((ReturnSetInfo *) fcinfo->resultinfo)->setResult);
+	filter->through = MAX_POSITION;
+	if (count < selection.batch_size)
+		serializable_read_beyond(feed.bound, *filter, NULL, NULL);
+	if (count > 0)
+		feed_make_durable_through(feed.bound);
 	return (Datum) 0;
 }

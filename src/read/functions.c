@@ -10,6 +10,7 @@
 #include "core/arguments.h"
 #include "core/result.h"
 #include "read/functions.h"
+#include "read/serializable.h"
 
 void
 return_event(FunctionCallInfo fcinfo, const Event *event)
@@ -97,18 +98,25 @@ return_settled_events(FunctionCallInfo fcinfo, EventFilter *filter, int64 max_co
 	Feed feed = feed_open(filter->categories, filter->after, FEED_FOR_CALLER);
 	EventFilter settled = *filter;
 	EventCursor *cursor;
-	int64 count;
+	const Event *event;
+	int64 highest = 0;
+	int64 count = 0;
 
 	settled.through = Min(filter->through, feed.bound);
 	cursor = cursor_open(&settled, feed.snapshot);
-	count = return_events(fcinfo, cursor, max_count);
+	for (; count < max_count && (event = cursor_next(cursor)) != NULL; count++)
+	{
+		return_event(fcinfo, event);
+		highest = Max(highest, event->position);
+	}
+	if (count < max_count || filter->backward)
+		serializable_read_beyond(feed.bound, *filter, NULL, NULL);
 	if (!filter->backward)
 		filter->after = cursor_last_scanned(cursor);
 	cursor_close(cursor);
 	feed_close(&feed);
 
-	if (count > 0)
-		feed_make_durable();
+	feed_make_durable_through(highest);
 	return count > 0 || max_count == 0 || feed.snapshot_is_behind ||
 		   (feed.bound >= filter->through && feed.bound < MAX_POSITION);
 }
@@ -148,6 +156,6 @@ es_head(PG_FUNCTION_ARGS)
 	int64 head = last_position(NULL, feed.bound, feed.snapshot);
 
 	feed_close(&feed);
-	feed_make_durable();
+	feed_make_durable_through(head);
 	PG_RETURN_INT64(head);
 }

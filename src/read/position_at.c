@@ -27,6 +27,6 @@ es_position_at(PG_FUNCTION_ARGS)
 	position = last_position(NULL, event != NULL ? event->position - 1 : feed.bound, feed.snapshot);
 	cursor_close(cursor);
 	feed_close(&feed);
-	feed_make_durable();
+	feed_make_durable_through(position);
 	PG_RETURN_INT64(position);
 }

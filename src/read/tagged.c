@@ -15,6 +15,7 @@
 #include "index/type_blocks.h"
 #include "read/fetch.h"
 #include "read/functions.h"
+#include "read/serializable.h"
 #include "read/tagged.h"
 #include "types/present.h"
 
@@ -123,6 +124,22 @@ add_to_answer(const Event *event, void *arg)
 	return --answer->room > 0;
 }
 
+static bool
+note_match(const Event *event, void *found)
+{
+	*(bool *) found = true;
+	return false;
+}
+
+static bool
+has_match(const EventFilter *range, Snapshot snapshot, void *query)
+{
+	bool found = false;
+
+	visit_matches(query, range, snapshot, note_match, &found);
+	return found;
+}
+
 PG_FUNCTION_INFO_V1(es_read_tagged);
 Datum
 es_read_tagged(PG_FUNCTION_ARGS)
@@ -143,6 +160,9 @@ es_read_tagged(PG_FUNCTION_ARGS)
 	if (answer.room > 0)
 		visit_matches(&query, &range, horizon.snapshot, add_to_answer, &answer);
 	horizon_close(&horizon);
+	range.through = MAX_POSITION;
+	if (answer.room > 0 || range.backward)
+		serializable_read_beyond(horizon.bound, range, has_match, &query);
 	feed_make_durable_through(answer.highest_position);
 	return (Datum) 0;
 }

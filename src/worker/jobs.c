@@ -21,6 +21,7 @@
 
 /* This bounds both the lag that standbys gain and the commits that the primary spends on them. */
 #define SETTLE_REST_MS 100
+#define STANDBY_DOWN_REST_MS 1000
 #define INDEX_REST_MS 1000
 
 static List *
@@ -50,8 +51,10 @@ list_tasks(const TaskSpec *task)
 static TaskOutcome
 record_settled(const TaskSpec *task)
 {
+	if (!store_record_settled())
+		return (TaskOutcome){.again = true, .rest_ms = STANDBY_DOWN_REST_MS};
+
 	/* WAL is sent to standbys only once it is flushed. */
-	store_record_settled();
 	ForceSyncCommit();
 	return (TaskOutcome){.rest_ms = SETTLE_REST_MS};
 }
