@@ -5,6 +5,7 @@
  * A statement keeps its snapshot while one of our functions waits, and no row that dies meanwhile
  * can be pruned, in any table.  A consumer that long-polls would do that all day.  If the statement
  * is nothing but the call, it has no use for the snapshot, and can do without for the sleep.
+ * README.md argues that this is safe.
  */
 #include "postgres.h"
 
@@ -59,6 +60,8 @@ statement_renew_snapshot(void)
 {
 	QueryDesc *query = ActivePortal->queryDesc;
 
+	Assert(query->snapshot == InvalidSnapshot && query->estate->es_snapshot == InvalidSnapshot);
+	Assert(CurrentResourceOwner == ActivePortal->resowner);
 	PushActiveSnapshot(GetTransactionSnapshot());
 	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
 	query->estate->es_snapshot = RegisterSnapshot(GetActiveSnapshot());

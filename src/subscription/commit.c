@@ -5,6 +5,7 @@
  * A crash that loses a lease loses nothing else: its receipt is void, and its events come again.
  * An ack that is durable makes its lease so too, which comes earlier in WAL.  But the transaction
  * is the caller's, so it commits as usual if it has written anything else, before or after.
+ * README.md argues that this is safe.
  */
 #include "postgres.h"
 

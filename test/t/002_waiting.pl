@@ -42,18 +42,33 @@ for my $case ([ 'COMMIT', 'a-1 a-2' ], [ 'ROLLBACK', 'a-2' ], [ '\quit', 'a-2' ]
 	is($reader->finish->{output}, $expected, "$ending of the append that held the feed wakes it");
 }
 
-for my $case ([ q{}, 't', 'a bare call' ], [ ', pg_class', 'f', 'a join' ])
+# See "Sleeping without a snapshot" in src/core/README.md.
+my $POLL = q{SELECT stream FROM read_all(head(), 1, '{polled}', wait => '1 hour')};
+for my $case (
+	[ 't', 'a bare call', $POLL ],
+	[ 't', 'a condition on its rows', "$POLL WHERE stream_version(stream) > 0" ],
+	[ 't', 'a cursor', "BEGIN; DECLARE c CURSOR FOR $POLL; FETCH c; FETCH c; COMMIT" ],
+	[ 'f', 'a cursor with hold', "DECLARE c CURSOR WITH HOLD FOR $POLL; FETCH c; CLOSE c" ],
+	[ 'f', 'another cursor', "BEGIN; DECLARE c CURSOR FOR TABLE pg_class; $POLL; COMMIT" ],
+	[ 'f', 'a join', "$POLL, pg_class" ],
+	[ 'f', 'a subquery', "$POLL WHERE stream <> (SELECT min(relname) FROM pg_class)" ],
+	[ 'f', 'a loop in a function', "DO \$\$ DECLARE s text; BEGIN FOR s IN $POLL LOOP END LOOP; END \$\$; SELECT 'polled-1'" ])
 {
-	my ($joined, $released, $what) = @{$case};
+	my ($released, $what, $sql) = @{$case};
 
-	$reader->start(
-		"SELECT stream FROM read_all(head(), 1, '{polled}', wait => '1 hour') $joined");
+	$reader->start($sql);
 	$node->wait_until_blocked($reader);
 	is( $fast->query('SELECT backend_xmin IS NULL FROM pg_stat_activity WHERE pid = ' . $reader->pid),
 		$released, "only a statement with no use for its snapshot sleeps without one: $what");
 	$fast->query(q{SELECT append('polled-1', 'T')});
-	like($reader->finish->{output}, qr/\Apolled-1/, 'and it gets its row');
+	my $result = $reader->finish;
+	like("$result->{messages}$result->{output}", qr/\Apolled-1/, 'and it gets its row');
 }
+
+$reader->start("BEGIN; SAVEPOINT s; $POLL; ROLLBACK TO s; SELECT stream_version('polled-1'); COMMIT");
+$node->wait_until_blocked($reader);
+$fast->query('SELECT pg_cancel_backend(' . $reader->pid . ')');
+is($reader->finish->{output}, 8, 'a transaction goes on after an error in such a sleep');
 
 start_waiting(q{categories => '{c40}'});
 $fast->query(q{SELECT append('c' || n, 'T') FROM generate_series(1, 40) n});

@@ -5,21 +5,19 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use EventStore::Test qw(start_node);
+use EventStore::Test::Pause qw($CREATE_PAUSE_POINT);
 
 my $node = start_node('main', settings => q{search_path = 'public, event_store'});
 my ($main, $eraser, $other) = ($node->session, $node->session, $node->session);
 
-# The projection that a session names in table "gate" stops, with the value read, until it is opened.
-$main->query(<<~'SQL');
+# Each key is a pause point, which its fold reaches with the value read.
+$main->query($CREATE_PAUSE_POINT . <<~'SQL');
 	SELECT protect('Joined', '{email}');
-	CREATE TABLE gate (key text);
 	CREATE FUNCTION collect(s jsonb, e event) RETURNS jsonb LANGUAGE plpgsql AS $$
 	BEGIN
 		IF e.type = 'Poison' THEN RAISE 'cannot go on from %', s; END IF;
 		IF e.data ? 'user' THEN PERFORM follow(e.data->>'user'); END IF;
-		WHILE e.data->>'email' IS NOT NULL AND current_key() IN (TABLE gate) LOOP
-			PERFORM pg_sleep(0.01);
-		END LOOP;
+		IF e.data->>'email' IS NOT NULL THEN PERFORM pause_point(current_key()); END IF;
 		RETURN s || jsonb_build_object(e.type, e.data);
 	END $$;
 	CREATE FUNCTION email(e event) RETURNS SETOF text
@@ -90,12 +88,12 @@ sub race
 {
 	my ($stream, $key, $start, $title) = @_;
 
-	$main->query("INSERT INTO gate VALUES ('$key')");
+	my $pause = $node->pause_at($key);
 	$start->();
-	$node->wait_for_query(q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+	$pause->reached;
 	$eraser->start("SELECT forget('$stream')");
 	$node->wait_until_blocked($eraser);
-	$main->query('DELETE FROM gate');
+	$pause->resume;
 	is($eraser->finish->{output}, 1, "forget waits for $title");
 	return is_gone($stream, 'and leaves no copy');
 }

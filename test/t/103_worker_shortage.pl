@@ -55,7 +55,7 @@ $hog->query(<<~'SQL');
 wait_until(
 	'a parallel worker has the slot',
 	sub {
-		$hog->start('SELECT pg_sleep(60)');
+		$hog->start('SELECT pg_sleep(3600)');
 		my $sleeper = wait_until('the query sleeps',
 			sub { $node->query(q{SELECT backend_type FROM pg_stat_activity WHERE wait_event = 'PgSleep'}) });
 		return 1 if $sleeper eq 'parallel worker';

@@ -4,7 +4,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Utils qw(system_or_bail);
+use POSIX qw(sysconf _SC_CLK_TCK);
+use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Test::More;
 
 use EventStore::Test::Sample qw(start_sample sample_calls attempt);
@@ -75,16 +76,25 @@ is( join(' ', grep { attempt($session, $calls{$_})->{state} ne '00000' } sort ke
 system_or_bail('prlimit', '--pid=' . $session->pid, "--as=$MEMORY_BYTES") if !$ENV{SANITIZERS};
 $session->query("SET statement_timeout = '$TIMEOUT'");
 
+# Unlike the time on the clock, this does not depend on what else the machine is doing.
+sub processor_seconds
+{
+	my ($user, $system) = (split ' ', slurp_file('/proc/' . $session->pid . '/stat'))[ 13, 14 ];
+	return ($user + $system) / sysconf(_SC_CLK_TCK);
+}
+
 sub fault_of
 {
 	my ($call) = @_;
+	my $before = processor_seconds();
 
 	# The timeout can also strike outside the attempt's exception block.
 	my $result = eval { attempt($session, $call) };
 	die $@ if !$result && $@ !~ /ERROR:  57014/;
 
-	return if !$result || ($result->{state} !~ /\A(?:XX|53)/ && $result->{seconds} < $SECONDS_TO_CANCEL);
-	return "$call: $result->{state} after $result->{seconds} s: $result->{output}\n";
+	my $seconds = processor_seconds() - $before;
+	return if !$result || ($result->{state} !~ /\A(?:XX|53)/ && $seconds < $SECONDS_TO_CANCEL);
+	return "$call: $result->{state} after $seconds s: $result->{output}\n";
 }
 
 for my $name (split /\n/, $node->query('SELECT name FROM store_functions ORDER BY 1'))
