@@ -12,6 +12,9 @@ override CPPFLAGS += -isystem $(includedir_server) -DUSE_ASSERT_CHECKING
 .PHONY: tidy
 tidy: $(OBJS:.o=.tidy)
 
+# The analyzer takes nearly all the time, in functions with more paths than it can ever finish.
+ANALYZER_LIMIT = -Xclang -analyzer-config -Xclang max-nodes=75000
+
 %.tidy: %.o .clang-tidy
-	clang-tidy --quiet $*.c -- $(CPPFLAGS) -O2 -fno-caret-diagnostics
+	clang-tidy --quiet $*.c -- $(CPPFLAGS) $(ANALYZER_LIMIT) -O2 -fno-caret-diagnostics
 	touch $@
