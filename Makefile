@@ -49,7 +49,8 @@ UPDATE = 0.1.0--$(EXTENSION_VERSION)
 UPDATE_SCRIPT = $(EXTENSION)--$(UPDATE).sql
 MESSAGE_DB_UPDATE_SCRIPT = event_store_message_db--$(UPDATE).sql
 update_steps = $(sort $(wildcard updates/$(UPDATE)/$(1)*.sql))
-UPDATE_SOURCES = $(call update_steps,) $(filter-out $(SQL_LAST),$(SQL_SOURCES)) $(call update_steps,after/) $(SQL_LAST)
+UPDATE_SOURCES = updates/first.sql $(call update_steps,) $(filter-out $(SQL_LAST),$(SQL_SOURCES)) \
+	$(call update_steps,after/) updates/last.sql
 MESSAGE_DB_UPDATE_SOURCES = $(call update_steps,message_db/) $(MESSAGE_DB_SOURCES)
 
 SQL_STRAYS = $(filter-out $(SQL_SOURCES) $(MESSAGE_DB_SOURCES),$(wildcard src/*/*.sql))

@@ -14,6 +14,8 @@
 #include "utils/lsyscache.h"
 
 #include "admin/ddl.h"
+#include "admin/restored_grants.h"
+#include "admin/update.h"
 #include "core/compat.h"
 #include "core/extension.h"
 #include "core/lock.h"
@@ -124,8 +126,16 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 				QueryCompletion *completion)
 {
 	Node *statement = planned->utilityStmt;
+	bool is_restored_grant = IsA(statement, GrantStmt) && context == PROCESS_UTILITY_TOPLEVEL &&
+							 !XactReadOnly && grant_is_restored((GrantStmt *) statement);
 
-	if (IsA(statement, TruncateStmt))
+	if (is_restored_grant)
+	{
+		planned = copyObject(planned);
+		if (!restored_grant_prepare((GrantStmt *) planned->utilityStmt))
+			return;
+	}
+	else if (IsA(statement, TruncateStmt))
 		before_truncate((TruncateStmt *) statement);
 	else if (IsA(statement, DropStmt) && can_drop_store((DropStmt *) statement) && !XactReadOnly)
 		before_drop_extension((DropStmt *) statement);
@@ -135,6 +145,12 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 
 	next_utility_hook(planned, text, read_only_tree, context, parameters, environment, destination,
 					  completion);
+
+	if (is_restored_grant)
+		restored_grant_finish();
+	else if (IsA(statement, AlterExtensionStmt) &&
+			 strcmp(((AlterExtensionStmt *) statement)->extname, EXTENSION_NAME) == 0)
+		topic_signal_at_end(TOPIC_DEFINITIONS);
 }
 
 void
@@ -143,4 +159,5 @@ ddl_install(void)
 	next_utility_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
 	RegisterXactCallback(announce_databases, NULL);
+	update_guard_install();
 }

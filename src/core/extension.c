@@ -23,7 +23,7 @@
 #include "core/extension.h"
 #include "core/shared.h"
 
-static Oid
+Oid
 extension_schema(void)
 {
 	return GetSysCacheOid1(NAMESPACENAME, Anum_pg_namespace_oid, CStringGetDatum(EXTENSION_NAME));
@@ -56,10 +56,14 @@ installed_version(Oid *owner)
 	return version;
 }
 
+/* Another version than the library's does not count, so workers wait for the update in silence. */
 bool
 extension_is_installed(void)
 {
-	return OidIsValid(get_extension_oid(EXTENSION_NAME, true));
+	Oid owner;
+	char *version = installed_version(&owner);
+
+	return version != NULL && strcmp(version, EVENT_STORE_VERSION) == 0;
 }
 
 /* The role that owns the store's tables.  Raises unless this library can work with them. */
@@ -74,7 +78,7 @@ extension_owner(void)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME),
 				errhint("Run CREATE EXTENSION %s.", EXTENSION_NAME));
-	if (strcmp(version, EVENT_STORE_VERSION) != 0 && !creating_extension)
+	if (strcmp(version, EVENT_STORE_VERSION) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("extension \"%s\" is at version %s, but the loaded library is version %s",
 					   EXTENSION_NAME, version, EVENT_STORE_VERSION),

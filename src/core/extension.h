@@ -12,6 +12,7 @@
 extern bool extension_is_installed(void);
 extern void extension_require(void);
 extern Oid extension_owner(void);
+extern Oid extension_schema(void);
 extern Oid extension_relation(const char *name);
 extern Oid extension_relation_if_any(const char *name);
 extern Oid callable_function(const char *name);

@@ -7,6 +7,8 @@ source "$(dirname "$0")/sandbox.sh"
 source test/harness/applies.sh
 # shellcheck source=test/harness/outcomes.sh
 source test/harness/outcomes.sh
+# shellcheck source=test/harness/first_release.sh
+source test/harness/first_release.sh
 shopt -s nullglob
 
 export TEST_TIMEOUT=${TEST_TIMEOUT:-900}
@@ -119,6 +121,7 @@ install_tools() {
 	local name programs
 	for name in "$@"; do
 		if grep -q '^use EventStore::Test::Peers' "test/t/$name.pl"; then install_peers; fi
+		if grep -q FIRST_RELEASE "test/t/$name.pl"; then install_first_release; fi
 	done
 	if [[ $* == *_drivers* ]]; then
 		NODE_PATH=$(npm_folder examples/node/package.json)/node_modules
@@ -156,7 +159,7 @@ collected=${OUTCOMES:-/dev/null}
 OUTCOMES=$RUN/outcomes
 mkdir -p "$RUN/tmp_check/log"
 touch "$OUTCOMES"
-stage sql expected test contrib examples docs README.md
+stage sql expected test contrib examples docs README.md CHANGELOG.md
 drivers=$(dirname "$(pg_config --pgxs)")/../test
 
 applicable=()

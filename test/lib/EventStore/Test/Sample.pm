@@ -8,18 +8,22 @@ use Exporter qw(import);
 
 use EventStore::Test qw(start_node);
 
-our @EXPORT_OK = qw(start_sample fill_sample run_sample_file report sample_calls attempt $SAMPLE_SETTINGS);
+our @EXPORT_OK = qw(start_sample fill_sample finish_sample run_sample_file report sample_calls attempt $SAMPLE_SETTINGS);
 
 # Small batches let a rebuild fail halfway.
 our $SAMPLE_SETTINGS = "search_path = 'public, event_store'\nevent_store.batch_size = 1000\njit = off\n";
+
+sub script_of
+{
+	my (@patterns) = @_;
+	return join "\n", '\encoding UTF8', map { "\\i $_" } map { glob "test/sample/$_.sql" } @patterns;
+}
 
 # Runs the file of that name, and then its namesakes in the features' folders.
 sub run_sample_file
 {
 	my ($node, $name, %options) = @_;
-	my @files = ("test/sample/$name.sql", sort glob "test/sample/*/$name.sql");
-
-	return $node->query(join("\n", '\encoding UTF8', map { "\\i $_" } @files), %options);
+	return $node->query(script_of($name, "*/$name"), %options);
 }
 
 # Returns once the workers have nothing left to do.
@@ -27,7 +31,17 @@ sub fill_sample
 {
 	my ($node) = @_;
 
-	run_sample_file($node, $_) for qw(store report);
+	$node->query(script_of('store'));
+	return finish_sample($node);
+}
+
+# The part of filling that follows test/sample/store.sql, and that 0.1.0 cannot run.
+sub finish_sample
+{
+	my ($node) = @_;
+
+	$node->query(script_of('*/store'));
+	run_sample_file($node, 'report');
 	$node->wait_for_query($_) for (
 		q{SELECT count(*) = 2 FROM projections WHERE status = 'failed'},
 		q{SELECT next_recorded_at IS NULL FROM archive_policies},

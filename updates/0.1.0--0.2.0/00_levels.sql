@@ -1,2 +1,0 @@
--- The sources list every level again.
-DELETE FROM event_store.required_levels;
