@@ -115,7 +115,8 @@ make_in() {
 	cp -Rsn "$CHECKOUT"/{Makefile,.clang-tidy,event_store.control,src} "$folder"
 	[[ ! -d $CHECKOUT/updates ]] || cp -Rsn "$CHECKOUT/updates" "$folder"
 	find "$folder" -type l \( -name '*.[od]' -o -name '*.bc' \) -delete
-	make -C "$folder" --silent --no-print-directory --jobs="$(nproc)" \
+	# Files that have not changed stay in place, for another command's servers may be using them.
+	make -C "$folder" --silent --no-print-directory --jobs="$(nproc)" INSTALL='install --compare' \
 		PG_CONFIG="$BINDIR/pg_config" "$@" </dev/null >&2
 }
 
@@ -148,9 +149,12 @@ end_run() {
 # keep FOLDER NAME: copies a folder's files to results/NAME in the checkout.
 keep() {
 	[[ -d $1 && -w $CHECKOUT ]] || return 0
-	mkdir -p "$CHECKOUT/results/$2"
-	find "$1" -maxdepth 1 -type f -exec cp --remove-destination -t "$CHECKOUT/results/$2" {} +
-	((EUID != 0)) || chown -R --reference="$CHECKOUT" "$CHECKOUT/results"
+	{
+		flock 9
+		mkdir -p "$CHECKOUT/results/$2"
+		find "$1" -maxdepth 1 -type f -exec cp --remove-destination -t "$CHECKOUT/results/$2" {} +
+		((EUID != 0)) || chown -R --reference="$CHECKOUT" "$CHECKOUT/results"
+	} 9<"$CHECKOUT"
 }
 
 begin_run() {
