@@ -36,6 +36,9 @@
 #define compat_insert_index_tuples(result, slot, estate, which) \
 	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, (which) == TU_Summarizing)
 
+#define COMPAT_PERMISSIONS_PARAMETERS List *tables, List *permissions, bool raise
+#define COMPAT_PERMISSIONS_ARGUMENTS tables, permissions, raise
+
 typedef TU_UpdateIndexes CompatIndexReport;
 #define compat_indexes_reported(report) (report)
 
@@ -56,6 +59,9 @@ typedef enum TU_UpdateIndexes
 	TU_All,
 	TU_Summarizing
 } TU_UpdateIndexes;
+
+#define COMPAT_PERMISSIONS_PARAMETERS List *tables, bool raise
+#define COMPAT_PERMISSIONS_ARGUMENTS tables, raise
 
 #define compat_function_aclcheck(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
 #define compat_owns_extension(extension, role) pg_extension_ownercheck(extension, role)

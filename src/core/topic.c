@@ -20,6 +20,7 @@
 #include "utils/wait_event.h"
 
 #include "core/compat.h"
+#include "core/logical_copy.h"
 #include "core/shared.h"
 #include "core/statement.h"
 #include "core/topic.h"
@@ -225,7 +226,7 @@ topics_wait(TimestampTz deadline, FunctionCallInfo fcinfo)
 		slept = true;
 		if (pg_atomic_read_u64(&listening_in[compat_proc_number()]) == 0)
 			break;
-		if (RecoveryInProgress())
+		if (RecoveryInProgress() || logical_copy_is_fed())
 			deadline = Min(deadline, TimestampTzPlusMilliseconds(now, STANDBY_POLL_MS));
 
 		released = released || statement_release_snapshot(fcinfo);
