@@ -42,6 +42,7 @@ FROM unnest(ARRAY[
 	$$SELECT event_store.revoke_access('regress_none')$$,
 	$$SELECT event_store.set_level('regress_none', NULL)$$,
 	$$TABLE event_store.stored_events$$,
+	$$TABLE event_store.position_counter$$,
 	$$INSERT INTO event_store.stored_streams DEFAULT VALUES$$,
 	$$SELECT nextval('event_store.position_counter')$$,
 	$$CREATE TABLE event_store.mine ()$$,

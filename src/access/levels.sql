@@ -3,6 +3,7 @@ CREATE FUNCTION event_store.set_level(role regrole, level text) RETURNS void
 	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	levels constant text[] := ARRAY['monitor', 'read', 'write', 'admin'];
+	was_admin bool;
 	command text;
 BEGIN
 	PERFORM FROM pg_roles WHERE oid = event_store.require(role, 'role');
@@ -17,12 +18,16 @@ BEGIN
 
 	-- Two transactions that change one object's privileges at once would fail, not wait.
 	LOCK TABLE event_store.required_levels IN EXCLUSIVE MODE;
+	was_admin := EXISTS (SELECT FROM pg_proc, aclexplode(proacl)
+		WHERE pronamespace = 'event_store'::regnamespace AND proname = 'grant_access' AND grantee = role);
 	EXECUTE format('REVOKE ALL ON ALL ROUTINES IN SCHEMA event_store FROM %s', role);
 	EXECUTE format('REVOKE ALL ON SCHEMA event_store FROM %s', role);
-	-- Views only: a role that makes dumps has its own grants on the tables.
+	-- Only admins get tables. Another role that makes dumps has its own grants on them, which stay.
 	FOR command IN
 		SELECT format('REVOKE ALL ON event_store.%I FROM %s', name, role)
-		FROM event_store.required_levels r, unnest(r.names) name WHERE r.privilege = 'SELECT'
+		FROM event_store.required_levels r, unnest(r.names) name
+		JOIN pg_class c ON c.relname = name AND c.relnamespace = 'event_store'::regnamespace
+		WHERE r.privilege = 'SELECT' AND (c.relkind = 'v' OR was_admin)
 	LOOP
 		EXECUTE command;
 	END LOOP;

@@ -43,22 +43,23 @@ SELECT level, privilege, names::text[] FROM (VALUES
 -- A level is nothing but grants, and people add to and take from those by hand. So a role counts as
 -- having a level if it has all of that level's internal functions, which nobody has a reason to grant
 -- or revoke one by one. An admin must also be able to grant access.
+CREATE VIEW event_store.level_signs AS
+SELECT f.level, o.oid, o.name, o.acl, o.owner, count(*) OVER (PARTITION BY f.level) AS total
+FROM event_store.first_levels f, unnest(f.names) listed (name)
+JOIN event_store.securables o ON o.kind = 'ROUTINE' AND o.name = listed.name
+LEFT JOIN pg_description d ON (d.classoid, d.objoid) = (o.catalog, o.oid)
+WHERE f.privilege = 'EXECUTE' AND (o.name = 'grant_access' OR d.description ^@ 'internal:');
+
 CREATE VIEW event_store.missing_grants (command) AS
-WITH objects AS MATERIALIZED (TABLE event_store.securables),
-signs AS (
-	SELECT f.level, o.oid, o.acl, o.owner, count(*) OVER (PARTITION BY f.level) AS total
-	FROM event_store.first_levels f JOIN objects o ON o.kind = 'ROUTINE' AND o.name = ANY (f.names)
-	WHERE f.privilege = 'EXECUTE'
-		AND (o.name = 'grant_access' OR obj_description(o.oid, 'pg_proc') ^@ 'internal:')),
-holders AS (
-	SELECT level, grantee FROM signs, aclexplode(acl) WHERE grantee NOT IN (0, owner)
+WITH holders AS (
+	SELECT level, grantee FROM event_store.level_signs, aclexplode(acl) WHERE grantee NOT IN (0, owner)
 	GROUP BY level, grantee, total HAVING count(DISTINCT oid) = total),
 gains AS (
 	SELECT level, privilege, unnest(names) AS name FROM event_store.required_levels
 	EXCEPT SELECT level, privilege, unnest(names) FROM event_store.first_levels)
 SELECT format('GRANT %s ON %s %s TO %s', g.privilege, o.kind, o.identity, h.grantee::regrole)
 FROM gains g JOIN holders h USING (level)
-JOIN objects o ON o.name = g.name AND (o.kind = 'ROUTINE') = (g.privilege = 'EXECUTE')
+JOIN event_store.securables o ON o.name = g.name AND (o.kind = 'ROUTINE') = (g.privilege = 'EXECUTE')
 WHERE NOT EXISTS (
 	SELECT FROM aclexplode(o.acl) a WHERE (a.grantee, a.privilege_type) = (h.grantee, g.privilege));
 

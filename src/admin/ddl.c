@@ -147,7 +147,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 					  completion);
 
 	if (is_restored_grant)
-		restored_grant_finish();
+		restored_grant_finish((GrantStmt *) statement);
 	else if (IsA(statement, AlterExtensionStmt) &&
 			 strcmp(((AlterExtensionStmt *) statement)->extname, EXTENSION_NAME) == 0)
 		topic_signal_at_end(TOPIC_DEFINITIONS);

@@ -64,11 +64,15 @@ restored_grant_prepare(GrantStmt *statement)
 	return OidIsValid(LookupFuncWithArgs(OBJECT_ROUTINE, function, true));
 }
 
-/* Nothing says which of a dump's grants is the last, so this follows each. */
+/* Nothing says which of a dump's grants is the last, so this follows each that may complete a level. */
 void
-restored_grant_finish(void)
+restored_grant_finish(const GrantStmt *statement)
 {
-	if (superuser())
-		store_query_plain("SELECT event_store.complete_levels() "
-						  "WHERE (SELECT count(*) FROM event_store.dump_formats) = 1");
+	Node *object = linitial(statement->objects);
+
+	if (superuser() && IsA(object, ObjectWithArgs))
+		store_query("SELECT event_store.complete_levels() "
+					"WHERE (SELECT count(*) FROM event_store.dump_formats) = 1 "
+					"AND $1 IN (SELECT name FROM event_store.level_signs)",
+					ARG_CSTRING(strVal(llast(((ObjectWithArgs *) object)->objname))));
 }

@@ -9,6 +9,6 @@
 
 extern bool grant_is_restored(const GrantStmt *statement);
 extern bool restored_grant_prepare(GrantStmt *statement);
-extern void restored_grant_finish(void);
+extern void restored_grant_finish(const GrantStmt *statement);
 
 #endif

@@ -17,7 +17,7 @@ SELECT 'view', g.name, g.level, obj_description(c.oid, 'pg_class'),
 		WHERE attrelid = c.oid AND attnum > 0))
 FROM granted g
 JOIN pg_class c ON c.relname = g.name AND c.relnamespace = 'event_store'::regnamespace
-WHERE g.privilege <> 'EXECUTE' AND (g.privilege = 'SELECT'
+WHERE c.relkind = 'v' AND g.privilege <> 'EXECUTE' AND (g.privilege = 'SELECT'
 	OR g.name NOT IN (SELECT name FROM granted WHERE privilege = 'SELECT'));
 
 CREATE TEMP VIEW reference_rows AS

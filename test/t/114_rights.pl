@@ -16,7 +16,10 @@ my $node = start_sample('main');
 my %calls = sample_calls($node);
 my %sessions = map { $_ => $node->session(user => $_) } @ROLES;
 my %declared = map { split /[|]/ }
-  split /\n/, $node->query(q{SELECT unnest(names), level FROM required_levels WHERE privilege <> 'INSERT'});
+  split /\n/, $node->query(<<~'SQL');
+	SELECT name, level FROM required_levels, unnest(names) name
+	WHERE privilege <> 'INSERT' AND name NOT IN (SELECT name FROM store_relations WHERE relkind = 'S')
+	SQL
 
 # Message DB's functions are open to all, and check the caller's level themselves.
 $declared{$_} = /write_message/ ? 'write' : /get_|stream_version|[.]category|summary|messages|lock/ ? 'read' : 'public'
@@ -44,7 +47,8 @@ for my $rank (0 .. $#ROLES)
 		SELECT string_agg(name, ' ' ORDER BY name) FROM store_relations
 		WHERE relkind IN ('v', 'r', 'f') AND has_any_column_privilege('$role', oid, 'INSERT');
 		SELECT name FROM store_relations WHERE CASE relkind
-			WHEN 'S' THEN has_sequence_privilege('$role', oid, 'USAGE, SELECT, UPDATE')
+			WHEN 'S' THEN has_sequence_privilege('$role', oid, 'USAGE, UPDATE, SELECT WITH GRANT OPTION')
+				OR has_sequence_privilege('$role', oid, 'SELECT') <> ('$role' = 'admin')
 			ELSE has_table_privilege('$role', oid, 'DELETE, TRUNCATE, TRIGGER')
 				OR has_any_column_privilege('$role', oid, 'UPDATE, REFERENCES, SELECT WITH GRANT OPTION') END
 		UNION ALL SELECT name FROM store_functions WHERE has_function_privilege('$role', oid, 'EXECUTE WITH GRANT OPTION')

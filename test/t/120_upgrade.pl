@@ -135,10 +135,12 @@ $session->query("ALTER TABLE stored_events SET ($options), ALTER data SET STATIS
 check_store('updated', $updated);
 
 $session->query('CREATE DATABASE copy');
-is( run_client($updated, qw(pg_dump --format=custom), "--file=$folder/new", 'postgres')
+$session->query("GRANT SELECT ON ALL $_ IN SCHEMA public TO admin") for qw(TABLES SEQUENCES);
+is( run_client($updated, qw(pg_dump --username=admin --format=custom), "--file=$folder/new", 'postgres')
 	  . run_client($updated, qw(pg_restore --dbname=copy), "$folder/new"),
-	'', 'the updated store is dumped and restored');
-same(report($updated, \@SCHEMA, dbname => 'copy'), $fresh_schema, 'with every right',
+	'', 'an admin dumps the updated store, and it is restored');
+same(report($updated, ['history'], dbname => 'copy'), report($updated, ['history']), 'with its history', '');
+same(report($updated, \@SCHEMA, dbname => 'copy'), $fresh_schema, 'and with every right',
 	'A GRANT or REVOKE in the update script hides privileges from dumps: use required_levels.');
 $session->quit;
 $updated->stop;
