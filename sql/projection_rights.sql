@@ -22,6 +22,7 @@ SELECT create_projection('p', 'private');
 SELECT create_projection('p', 'withheld');
 
 -- Each piece of code records who runs it, and whether it could get back to the session's role.
+-- A reducer or a key function cannot write that down, and fails instead if it is wrong.
 CREATE TABLE runs (place text, role name, could_reset bool);
 CREATE FUNCTION note(place text) RETURNS bool LANGUAGE plpgsql AS $$
 DECLARE
@@ -32,7 +33,11 @@ BEGIN
 	EXCEPTION WHEN insufficient_privilege THEN
 		could_reset := false;
 	END;
-	INSERT INTO runs VALUES (place, current_user, could_reset);
+	IF place IN ('reducer', 'key') THEN
+		ASSERT current_user = 'regress_owner' AND NOT could_reset;
+	ELSE
+		INSERT INTO runs VALUES (place, current_user, could_reset);
+	END IF;
 	RETURN true;
 END $$;
 CREATE FUNCTION note_trigger() RETURNS trigger LANGUAGE plpgsql
@@ -82,18 +87,24 @@ SELECT DISTINCT * FROM runs ORDER BY 1;
 
 -- A trigger cannot be put off until the worker's commit.
 SET ROLE regress_owner;
+CREATE TABLE outbox (stream text);
+CREATE CONSTRAINT TRIGGER late_trigger AFTER INSERT ON outbox INITIALLY DEFERRED
+	FOR EACH ROW EXECUTE FUNCTION note_trigger();
 CREATE FUNCTION put_off(e event) RETURNS void LANGUAGE plpgsql
-	AS $$ BEGIN SET CONSTRAINTS ALL DEFERRED; INSERT INTO kept VALUES ('late'); END $$;
+	AS $$ BEGIN SET CONSTRAINTS ALL DEFERRED; INSERT INTO outbox VALUES (e.stream); END $$;
 SELECT create_projection('put_off', handler => 'put_off', categories => '{a}');
 SELECT wait_for('put_off');
-SELECT status, error FROM projections WHERE name = 'put_off';
+SELECT DISTINCT * FROM runs WHERE place = 'late_trigger';
 
 -- A monitor sees the status, but no text that may quote an event.
+CREATE FUNCTION pry(e event) RETURNS void LANGUAGE sql AS $$ DELETE FROM private $$;
+SELECT create_projection('pry', handler => 'pry', categories => '{a}');
+SELECT wait_for('pry');
 SET ROLE regress_monitor;
-SELECT status, sqlstate, error IS NULL FROM event_store.projections WHERE name = 'put_off';
+SELECT status, sqlstate, error IS NULL FROM event_store.projections WHERE name = 'pry';
 TABLE event_store.dead_letters;
 TABLE event_store.followed_streams;
-SELECT event_store.wait_for('put_off');
+SELECT event_store.wait_for('pry');
 
 -- An owner that has lost its access is handed no more events.
 RESET ROLE;

@@ -13,7 +13,10 @@
 #include "core/shared.h"
 #include "index/indexing_floor.h"
 #include "log/feed.h"
+#include "model/statement_rules.h"
 #include "projection/inline.h"
+#include "projection/key_spelling.h"
+#include "read/view_parallel.h"
 #include "subscription/commit.h"
 #include "subscription/routes.h"
 #include "worker/pool.h"
@@ -34,7 +37,10 @@ _PG_init(void)
 	topics_install();
 	feed_install();
 	indexing_install();
+	view_parallel_install();
+	statement_rules_install();
 	inline_install();
+	key_spelling_install();
 	routes_install();
 	commit_install();
 	pool_install();

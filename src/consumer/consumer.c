@@ -8,6 +8,7 @@
 
 #include "append/activation.h"
 #include "consumer/consumer.h"
+#include "consumer/running.h"
 #include "core/lock.h"
 #include "core/query.h"
 
@@ -38,6 +39,8 @@ static TableSpec consumers = {
 	.column_count = COLUMN_COUNT,
 	.index_names = {"consumers_by_id", "consumers_by_name"},
 };
+
+text *(*consumer_key_hook)(Consumer *consumer, text *key);
 
 static const char *const kind_names[] = {
 	[ANY_CONSUMER] = "projection or subscription",
@@ -126,6 +129,7 @@ consumer_named(text *name, ConsumerKind kind, LOCKMODE lock, bool missing_ok)
 	/* While we wait, it may change, or be dropped and its name be used again. */
 	for (int32 locked = 0; consumer != NULL && lock != NoLock && consumer->id != locked;)
 	{
+		require_not_running(consumer->id, consumer->name);
 		locked = consumer->id;
 		consumer_lock(locked, lock);
 		consumer = read_consumer(CONSUMERS_BY_NAME, PointerGetDatum(name));
@@ -141,6 +145,12 @@ consumer_named(text *name, ConsumerKind kind, LOCKMODE lock, bool missing_ok)
 					: errhint("The views event_store.projections and event_store.subscriptions "
 							  "list the names."));
 	return NULL;
+}
+
+text *
+consumer_key(Consumer *consumer, text *key)
+{
+	return key == NULL || consumer->is_subscription ? key : consumer_key_hook(consumer, key);
 }
 
 char *

@@ -57,6 +57,10 @@ extern char *consumer_label(const Consumer *consumer);
 extern List *consumer_tasks(QueryResult rows, bool woken_by_progress);
 extern EventFilter consumer_filter(const Consumer *consumer);
 
+/* A caller's key as the consumer writes it, as 100 for 100.0.  Only projections know how. */
+extern text *(*consumer_key_hook)(Consumer *consumer, text *key);
+extern text *consumer_key(Consumer *consumer, text *key);
+
 /* define.c */
 extern void erasure_wait_out(void);
 extern void consumer_lock_name(const text *name);

@@ -8,6 +8,7 @@
 #include "utils/datum.h"
 
 #include "consumer/consumer.h"
+#include "consumer/running.h"
 #include "core/arguments.h"
 #include "core/lock.h"
 
@@ -126,6 +127,7 @@ consumer_set_paused(int32 id, bool paused)
 void
 consumer_remove(const Consumer *consumer)
 {
+	require_not_running(consumer->id, consumer->name);
 	store_query("WITH a AS (DELETE FROM event_store.checkpoints WHERE consumer = $1),"
 				" b AS (DELETE FROM event_store.parked_keys WHERE consumer = $1),"
 				" c AS (DELETE FROM event_store.skips WHERE consumer = $1)"

@@ -10,6 +10,7 @@
 #include "utils/typcache.h"
 
 #include "append/append.h"
+#include "consumer/running.h"
 #include "core/arguments.h"
 #include "core/text.h"
 #include "model/code.h"
@@ -69,16 +70,19 @@ code_reset(Code *code)
 }
 
 /*
- * Reducers and key functions may not append, and only a reducer has a call.  A handler's append may
- * run an inline reducer, so both settings nest.
+ * Runs one of the projection's functions; the call is NULL unless that is the reducer.  A handler's
+ * append may run an inline reducer, so each global variable is put back as it was.
  */
 static Datum
 evaluate(Code *code, const PlannedCall *planned, Call *call, bool *isnull, ExprDoneCond *done)
 {
 	Call *outer_call = current_call;
 	const char *outer_reason = appends_forbidden;
+	RunningCode running = {code->projection->consumer->id, code->model == NULL, InvalidOid,
+						   running_code};
 	Datum result;
 
+	running_code = &running;
 	current_call = call;
 	if (code->model != NULL)
 		appends_forbidden = "from a reducer or a key function";
@@ -91,6 +95,7 @@ evaluate(Code *code, const PlannedCall *planned, Call *call, bool *isnull, ExprD
 	}
 	PG_FINALLY();
 	{
+		running_code = running.outer;
 		current_call = outer_call;
 		appends_forbidden = outer_reason;
 	}

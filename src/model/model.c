@@ -21,6 +21,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/typcache.h"
 
 #include "core/compat.h"
 #include "core/extension.h"
@@ -60,7 +61,7 @@ check_writable(Relation table)
 							GetUserNameFromId(GetUserId(), false)));
 }
 
-/* The columns come first: a table that merely has the projection's name needs no primary key. */
+/* Checks the columns before the key, so that an unrelated table of that name gets the apt message. */
 static void
 describe_document_table(Model *model)
 {
@@ -86,8 +87,7 @@ needs_executor(Relation table)
 	Form_pg_class class = table->rd_rel;
 
 	return class->relam != HEAP_TABLE_AM_OID || class->relispartition || class->relhassubclass ||
-		   table->trigdesc != NULL || table->rd_rules != NULL ||
-		   check_enable_rls(RelationGetRelid(table), InvalidOid, false) == RLS_ENABLED;
+		   table->trigdesc != NULL || table->rd_rules != NULL;
 }
 
 static void
@@ -127,12 +127,26 @@ prepare_virtual_columns(Model *model)
 		}
 }
 
+static void
+find_domain_columns(Model *model)
+{
+	model->domain_caches = palloc0(model->columns->natts * sizeof(void *));
+	for (int i = 0; i < model->columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(model->columns, i);
+
+		if (!column->attisdropped && DomainHasConstraints(column->atttypid))
+			model->domain_columns = bms_add_member(model->domain_columns, i);
+	}
+}
+
 /* With AccessShareLock, rows can be made and checked, but neither read nor written. */
 Model *
 model_open(const Projection *projection, LOCKMODE lock)
 {
 	Model *model = palloc0(sizeof(Model));
 
+	model->consumer = projection->consumer->id;
 	model->table = table_open(projection->table, lock);
 	model->columns = RelationGetDescr(model->table);
 	model->is_document = projection->is_document;
@@ -150,11 +164,13 @@ model_open(const Projection *projection, LOCKMODE lock)
 	model->target = makeNode(ResultRelInfo);
 	InitResultRelInfo(model->target, model->table, 0, NULL, 0);
 	prepare_virtual_columns(model);
+	find_domain_columns(model);
 	if (lock == AccessShareLock)
 		return model;
 
 	ExecOpenIndices(model->target, false);
-	model->writes_show = model->needs_sql = needs_executor(model->table);
+	model->has_policies = check_enable_rls(projection->table, InvalidOid, false) == RLS_ENABLED;
+	model->writes_show = model->needs_sql = model->has_policies || needs_executor(model->table);
 	inspect_indexes(model);
 	return model;
 }
@@ -179,7 +195,7 @@ model_form_row(Model *model, Datum *values, bool *nulls)
 	return (Row) DatumGetPointer(HeapTupleGetDatum(heap_form_tuple(model->columns, values, nulls)));
 }
 
-/* There is one slot, which points into the row until the next call. */
+/* Returns the model's only slot.  Its values point into the row, and hold until the next call. */
 TupleTableSlot *
 model_deform_row(Model *model, Row row)
 {
@@ -187,7 +203,7 @@ model_deform_row(Model *model, Row row)
 	return model->slot;
 }
 
-/* A reducer sees the same row whether it comes from the table or from the event before. */
+/* Fills in the virtual generated columns, so that a reducer sees them wherever its row came from. */
 Row
 model_compute_virtual(Model *model, Row row)
 {
@@ -203,6 +219,7 @@ model_compute_virtual(Model *model, Row row)
 	return model_form_row(model, slot->tts_values, slot->tts_isnull);
 }
 
+/* Is it a column that the store sets in a first row, in place of its default? */
 static bool
 is_filled_in(const Model *model, int attribute)
 {
@@ -271,6 +288,19 @@ keeps_key(Model *model, const TupleTableSlot *row, const text *key, const Datum 
 	return same_bytes || text_equal(key_from_values(model->key, values), key);
 }
 
+/*
+ * PostgreSQL checks a value against its domain when the value is made.  The nulls of a first row were
+ * never made in that way, and reach the table if the reducer leaves them alone.
+ */
+static void
+check_null_domains(Model *model, const TupleTableSlot *row)
+{
+	for (int i = -1; (i = bms_next_member(model->domain_columns, i)) >= 0;)
+		if (row->tts_isnull[i])
+			domain_check((Datum) 0, true, TupleDescAttr(model->columns, i)->atttypid,
+						 &model->domain_caches[i], model->estate->es_query_cxt);
+}
+
 /* Raises unless the table could take the row.  Returns it with its generated columns computed. */
 Row
 model_check(Model *model, Row row, const text *key, const Datum *key_values)
@@ -290,6 +320,8 @@ model_check(Model *model, Row row, const text *key, const Datum *key_values)
 		row = model_form_row(model, slot->tts_values, slot->tts_isnull);
 	}
 	row = model_compute_virtual(model, row);
+	if (model->domain_columns != NULL)
+		check_null_domains(model, slot);
 	if (constraints->num_check > 0 || (row->t_infomask & HEAP_HASNULL))
 		ExecConstraints(model->target, slot, model->estate);
 	return row;

@@ -18,6 +18,7 @@ typedef HeapTupleHeader Row;
 typedef enum Statement
 {
 	STATEMENT_FETCH,
+	STATEMENT_FIND_HIDDEN, /* a fetch that row-level security does not apply to */
 	STATEMENT_INSERT,
 	STATEMENT_UPDATE,
 	STATEMENT_DELETE,
@@ -26,18 +27,28 @@ typedef enum Statement
 
 typedef struct Model
 {
+	int32 consumer;
 	Relation table;
 	TupleDesc columns;
 	PrimaryKey *key;
 	bool is_document;
 	Bitmapset *virtual_columns; /* from 0; a Row has their values, and the table NULLs */
+	Bitmapset *domain_columns;	/* from 0; those whose domain has constraints */
+	void **domain_caches;		/* by column, for domain_check */
 
-	/* Can the table, beyond what model_check does, reject a row or react to it? */
+	/*
+	 * True if a write can fail or have effects in ways that model_check does not foresee, as through
+	 * a unique index or a trigger.  The row is then written after each event, not once per batch.
+	 */
 	bool writes_show;
 	Bitmapset *unique_columns; /* outside the primary key, from 0 */
 
-	/* Has it something that only the executor honours?  Then no row may be cached either. */
+	/*
+	 * True if the table has triggers, rules, partitions or policies, which only SQL statements honour.
+	 * A write may then change any row, so none is cached.
+	 */
 	bool needs_sql;
+	bool has_policies; /* that apply to the projection's owner */
 	SPIPlanPtr plans[STATEMENT_COUNT];
 
 	EState *estate;
@@ -74,7 +85,8 @@ extern Row model_fetch(Model *model, RowPlace *place);
 extern void model_write(Model *model, RowPlace *place, Row row);
 
 /* model_sql.c */
-extern Row model_run_sql(Model *model, Statement statement, const Datum *key_values, Row row);
+extern Row model_fetch_by_sql(Model *model, const Datum *key_values);
+extern void model_write_by_sql(Model *model, Statement statement, const Datum *key_values, Row row);
 extern void model_each_key(Model *model, void (*visit)(text *key, void *arg), void *arg);
 extern bool model_is_empty(Model *model);
 

@@ -9,12 +9,15 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "consumer/running.h"
+#include "core/role.h"
 #include "model/model.h"
 
 #define KEYS_PER_FETCH 1000
@@ -68,26 +71,41 @@ key_condition(const Model *model)
 	return condition.data;
 }
 
+static bool
+has_instead_rule(const Model *model)
+{
+	const RuleLock *rules = model->table->rd_rules;
+
+	for (int i = 0; rules != NULL && i < rules->numLocks; i++)
+		if (rules->rules[i]->isInstead)
+			return true;
+	return false;
+}
+
+/* A write returns true if it reached the key's row.  Under an INSTEAD rule it can return nothing. */
 static char *
 statement_text(const Model *model, Statement statement)
 {
 	char *table = table_name(model);
 	char *targets = column_list(model, statement, "");
 	char *sources = column_list(model, statement, "($1).");
+	char *condition = key_condition(model);
+	const char *returning = has_instead_rule(model) ? "" : psprintf("RETURNING %s", condition);
 
 	switch (statement)
 	{
 		case STATEMENT_INSERT:
-			return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s)", table,
-							targets, sources);
+			return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s) %s", table,
+							targets, sources, returning);
 		case STATEMENT_UPDATE:
-			return psprintf("UPDATE %s SET (%s) = ROW(%s) WHERE %s", table, targets, sources,
-							key_condition(model));
+			return psprintf("UPDATE %s SET (%s) = ROW(%s) WHERE %s %s", table, targets, sources,
+							condition, returning);
 		case STATEMENT_DELETE:
-			return psprintf("DELETE FROM %s WHERE %s", table, key_condition(model));
+			return psprintf("DELETE FROM %s WHERE %s %s", table, condition, returning);
+		case STATEMENT_FIND_HIDDEN:
+			return psprintf("SELECT true FROM %s WHERE %s", table, condition);
 		default:
-			return psprintf("SELECT (t.*)::%s FROM %s t WHERE %s", table, table,
-							key_condition(model));
+			return psprintf("SELECT (t.*)::%s FROM %s t WHERE %s", table, table, condition);
 	}
 }
 
@@ -97,7 +115,7 @@ free_plan(void *plan)
 	SPI_freeplan(plan);
 }
 
-/* The plan goes with the model's memory, after an error too. */
+/* The plan is freed along with the model's memory, so an error does not leak it. */
 static SPIPlanPtr
 prepared_plan(Model *model, Statement statement)
 {
@@ -119,15 +137,30 @@ prepared_plan(Model *model, Statement statement)
 	return model->plans[statement];
 }
 
-/* Returns the row that STATEMENT_FETCH finds. */
-Row
-model_run_sql(Model *model, Statement statement, const Datum *key_values, Row row)
+/*
+ * Until role_restore, sees the rows that policies hide from the projection's owner.  Foreign keys are
+ * checked in the same way.  Only keys are read like this, so no user's code runs with these rights.
+ */
+static RoleSwitch
+bypass_policies(const Model *model)
 {
+	RoleSwitch previous = role_become(model->table->rd_rel->relowner, NULL);
+	Oid role;
+	int context;
+
+	GetUserIdAndSecContext(&role, &context);
+	SetUserIdAndSecContext(role, context | SECURITY_NOFORCE_RLS);
+	return previous;
+}
+
+/* Returns the first column of the result, or 0 if there is no row. */
+static Datum
+run_statement(Model *model, Statement statement, const Datum *key_values, Row row)
+{
+	RunningCode running = {model->consumer, true, RelationGetRelid(model->table), running_code};
 	Datum values[INDEX_MAX_KEYS + 1] = {PointerGetDatum(row)};
 	char nulls[INDEX_MAX_KEYS + 1];
-	Row found = NULL;
-	SPIPlanPtr plan;
-	int status;
+	Datum result = (Datum) 0;
 
 	memcpy(&values[1], key_values, model->key->count * sizeof(Datum));
 	memset(nulls, ' ', sizeof(nulls));
@@ -135,29 +168,92 @@ model_run_sql(Model *model, Statement statement, const Datum *key_values, Row ro
 		nulls[0] = 'n';
 
 	SPI_connect();
-	plan = prepared_plan(model, statement);
-	status = SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot, false,
-								  true, 0);
-	if (status < 0)
-		elog(ERROR, "could not run a statement: %s", SPI_result_code_string(status));
-	if (statement == STATEMENT_FETCH && SPI_processed > 0)
+	running_code = &running;
+	PG_TRY();
+	{
+		SPIPlanPtr plan = prepared_plan(model, statement);
+		int status = SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(), InvalidSnapshot,
+										  false, true, 0);
+
+		if (status < 0)
+			elog(ERROR, "could not run a statement: %s", SPI_result_code_string(status));
+	}
+	PG_FINALLY();
+	{
+		running_code = running.outer;
+	}
+	PG_END_TRY();
+
+	if (SPI_tuptable != NULL && SPI_processed > 0)
 	{
 		bool isnull;
 
-		found = (Row) DatumGetPointer(
-			SPI_datumTransfer(PointerGetDatum(DatumGetHeapTupleHeader(SPI_getbinval(
-								  SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull))),
-							  false, -1));
+		result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull);
+		if (statement == STATEMENT_FETCH)
+			result = SPI_datumTransfer(PointerGetDatum(DatumGetHeapTupleHeader(result)), false, -1);
 	}
 	SPI_finish();
-	return found;
+	return result;
 }
 
-/* A read-only cursor uses the active snapshot.  The caller has connected to SPI. */
+static void
+refuse_policies(const Model *model)
+{
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("row-level security keeps role \"%s\" from a row of read model \"%s\"",
+				   GetUserNameFromId(GetUserId(), false), RelationGetRelationName(model->table)),
+			errhint("It owns the projection. Give it a policy FOR ALL with USING (true)."));
+}
+
+/* A hidden row must not pass for a missing one, which an erasure would not delete. */
+Row
+model_fetch_by_sql(Model *model, const Datum *key_values)
+{
+	Row row = (Row) DatumGetPointer(run_statement(model, STATEMENT_FETCH, key_values, NULL));
+
+	if (row == NULL && model->has_policies)
+	{
+		RoleSwitch previous = bypass_policies(model);
+		bool is_hidden =
+			DatumGetBool(run_statement(model, STATEMENT_FIND_HIDDEN, key_values, NULL));
+
+		role_restore(previous);
+		if (is_hidden)
+			refuse_policies(model);
+	}
+	return row;
+}
+
+/*
+ * A policy, trigger or rule can make a statement do nothing, and the event would then be lost.  A
+ * trigger may also skip a write that changes nothing, or do it itself, so the row as it stands decides.
+ */
+void
+model_write_by_sql(Model *model, Statement statement, const Datum *key_values, Row row)
+{
+	Row stored;
+
+	if (DatumGetBool(run_statement(model, statement, key_values, row)))
+		return;
+	stored = model_fetch_by_sql(model, key_values);
+	if (stored == NULL || row == NULL ? stored == row
+									  : model_same_columns(model, stored, row, NULL))
+		return;
+	if (model->has_policies)
+		refuse_policies(model);
+	ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+			errmsg("a write to read model \"%s\" took no effect",
+				   RelationGetRelationName(model->table)),
+			errdetail("A trigger or a rule skipped the row, or changed its key."),
+			errhint("To pass an event over, have the reducer return its state unchanged."));
+}
+
+/* A cursor over every key, even one that a policy hides.  The caller has connected to SPI. */
 static Portal
 open_keys(Model *model)
 {
 	StringInfoData query;
+	RoleSwitch previous = {0};
 	Portal portal;
 
 	initStringInfo(&query);
@@ -168,7 +264,11 @@ open_keys(Model *model)
 
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
+	if (model->has_policies)
+		previous = bypass_policies(model);
 	portal = SPI_cursor_open_with_args(NULL, query.data, 0, NULL, NULL, NULL, true, 0);
+	if (model->has_policies)
+		role_restore(previous);
 	PopActiveSnapshot();
 	return portal;
 }

@@ -45,7 +45,7 @@ fetch_directly(Model *model, RowPlace *place)
 	for (int i = 0; i < model->key->count; i++)
 		model->key_conditions[i].sk_argument = place->key_values[i];
 
-	/* The scan keeps some of what it allocates. */
+	/* The index scan keeps what it allocates here for later fetches. */
 	caller = MemoryContextSwitchTo(model->estate->es_query_cxt);
 	index_rescan(model->key_scan, model->key_conditions, model->key->count, NULL, 0);
 	found = index_getnext_slot(model->key_scan, ForwardScanDirection, model->fetched);
@@ -59,18 +59,18 @@ fetch_directly(Model *model, RowPlace *place)
 		model, model_form_row(model, model->fetched->tts_values, model->fetched->tts_isnull));
 }
 
-/* Takes the place's key, and fills in the rest. */
+/* Returns the row for place->key_values, or NULL, and notes in the place where to write it. */
 Row
 model_fetch(Model *model, RowPlace *place)
 {
-	Row row = model->needs_sql ? model_run_sql(model, STATEMENT_FETCH, place->key_values, NULL)
+	Row row = model->needs_sql ? model_fetch_by_sql(model, place->key_values)
 							   : fetch_directly(model, place);
 
 	place->occupied = row != NULL;
 	return row;
 }
 
-/* Somebody has changed the row by hand since it was fetched.  That passes, and so parks nothing. */
+/* Raises if somebody has changed the row since it was fetched.  This SQLSTATE has the batch retried. */
 static void
 require_unchanged(Model *model, TM_Result result)
 {
@@ -125,7 +125,7 @@ model_write(Model *model, RowPlace *place, Row row)
 	if (row == NULL && !place->occupied)
 		return;
 	if (model->needs_sql)
-		(void) model_run_sql(model, statement, place->key_values, row);
+		model_write_by_sql(model, statement, place->key_values, row);
 	else
 		write_directly(model, statement, place, row);
 	place->occupied = row != NULL;

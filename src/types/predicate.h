@@ -5,10 +5,15 @@
 #ifndef TYPES_PREDICATE_H
 #define TYPES_PREDICATE_H
 
+#include "utils/jsonpath.h"
+
 #include "log/event.h"
 #include "types/catalog.h"
 
-/* Their data must be detoasted. */
+/* Raises if the path could never be true. */
+extern void require_predicate(JsonPath *path);
+
+/* The events' data must be detoasted. */
 extern void require_valid_data(const Catalog *catalog, const Event *events, int count);
 
 #endif
