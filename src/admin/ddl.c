@@ -93,6 +93,20 @@ before_drop_extension(DropStmt *statement)
 	}
 }
 
+/* An update replaces every view, and must take them in the order of a statement that reads one. */
+static void
+before_update_extension(AlterExtensionStmt *statement)
+{
+	Oid extension = get_extension_oid(EXTENSION_NAME, true);
+
+	if (strcmp(statement->extname, EXTENSION_NAME) == 0 && OidIsValid(extension) &&
+		!extension_is_installed() && superuser())
+	{
+		lock_views(extension_schema());
+		topic_signal_at_end(TOPIC_DEFINITIONS);
+	}
+}
+
 /* A copy of a database has the original's backlog, and perhaps no client to ask for workers. */
 static bool
 may_copy_store(CreatedbStmt *statement)
@@ -139,6 +153,8 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		before_truncate((TruncateStmt *) statement);
 	else if (IsA(statement, DropStmt) && can_drop_store((DropStmt *) statement) && !XactReadOnly)
 		before_drop_extension((DropStmt *) statement);
+	else if (IsA(statement, AlterExtensionStmt) && !XactReadOnly)
+		before_update_extension((AlterExtensionStmt *) statement);
 	else if (IsA(statement, AlterDatabaseStmt) ||
 			 (IsA(statement, CreatedbStmt) && may_copy_store((CreatedbStmt *) statement)))
 		may_open_database = true;
@@ -148,9 +164,6 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 
 	if (is_restored_grant)
 		restored_grant_finish((GrantStmt *) statement);
-	else if (IsA(statement, AlterExtensionStmt) &&
-			 strcmp(((AlterExtensionStmt *) statement)->extname, EXTENSION_NAME) == 0)
-		topic_signal_at_end(TOPIC_DEFINITIONS);
 }
 
 void

@@ -71,6 +71,13 @@ my $seal = $old->query(q{SELECT format('%s, %L', position, digest) FROM seal()})
 $old->append_conf('postgresql.conf', 'max_worker_processes = 0');
 $old->restart;
 $old->query($NEW_EVENT);
+
+# The script's first statement, as the server would run it if it had not been restarted.
+my ($script) = glob $fresh->config_data('--sharedir') . '/extension/event_store--0.1.0--*.sql';
+my ($first_statement) = slurp_file($script) =~ /^(DO .*?^END [\$]{2};)/ms;
+like($old->session->run($first_statement =~ s/MODULE_PATHNAME/event_store/r)->{messages},
+	qr/55000: .*\nHINT: +Restart the server/, 'an update under the old library says what to do');
+
 my $history = report($old, ['history']);
 my $identities = report($old, ['identities']);
 
@@ -113,10 +120,13 @@ is($session->sqlstate('BEGIN; ALTER EXTENSION event_store UPDATE; SELECT head();
   or BAIL_OUT($session->run('ROLLBACK; ALTER EXTENSION event_store UPDATE')->{messages} . $STEP);
 is($session->sqlstate('TABLE open_appends'), '55000', 'and undone');
 
-is( $updated->session(user => 'updater')->run(<<~'SQL')->{messages}, '', 'another superuser updates both extensions');
-	ALTER EXTENSION event_store UPDATE;
-	ALTER EXTENSION event_store_message_db UPDATE
-	SQL
+# A statement locks the view that it names, and then the older ones that this is made of.
+my $updater = $updated->session(user => 'updater');
+$session->query('BEGIN; LOCK hot_streams IN ACCESS SHARE MODE');
+$updater->start('ALTER EXTENSION event_store UPDATE; ALTER EXTENSION event_store_message_db UPDATE');
+$updated->wait_until_blocked($updater);
+is($session->sqlstate('LOCK events IN ACCESS SHARE MODE NOWAIT; COMMIT'), '00000', 'an update that waits for a reader does not block it');
+is($updater->finish->{messages}, '', 'another superuser updates both extensions');
 $updated->wait_for_query(q{SELECT count(*) FROM effects WHERE stream = 'team-9'}, 1);
 pass('the workers take up their work unasked');
 is($session->sqlstate('SELECT head()'), '00000', 'a session from before the update works');
