@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "admin/ddl.h"
+#include "archive/damage_notes.h"
 #include "audit/findings.h"
 #include "core/settings.h"
 #include "core/shared.h"
@@ -39,6 +40,7 @@ _PG_init(void)
 	indexing_install();
 	view_parallel_install();
 	statement_rules_install();
+	damage_notes_install();
 	inline_install();
 	key_spelling_install();
 	routes_install();

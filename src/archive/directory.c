@@ -61,8 +61,11 @@ TableSpec archived_ids = {
 void
 report_damage(const char *what, const char *problem)
 {
-	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("%s is damaged", what),
-			errdetail_internal("%s", problem), errhint("Restore the archive from a backup."));
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("%s is damaged", what),
+		errdetail_internal("%s", problem),
+		errhint(
+			"Run event_store.verify() to find all damage, and mend it from a backup with event_store.repair_segment()."));
 }
 
 ArchiveSummary

@@ -141,7 +141,9 @@ make_room(LaneWriter *writer, int64 position)
 						(Size) old->plain_bytes < SEGMENT_TARGET_BYTES / 2;
 
 		store_all(writer);
-		if (is_around || is_small)
+
+		/* A damaged neighbour must not keep new events out of the archive. */
+		if (is_around || (is_small && reader_problem(old) == NULL))
 			dissolve(writer);
 		take_over_before(writer, position);
 	}

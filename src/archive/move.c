@@ -15,6 +15,7 @@
 
 #include "archive/directory.h"
 #include "archive/move.h"
+#include "archive/obstacles.h"
 #include "archive/sort.h"
 #include "archive/write.h"
 #include "core/arguments.h"
@@ -140,6 +141,7 @@ move_to_archive(Move *move)
 	/* One process at a time changes a stream's last run. */
 	Assert(store_holds_lock(STORE_LOCK_ARCHIVE, 0, ExclusiveLock));
 	log_open(&mover.log, RowExclusiveLock);
+	archive_require_no_obstacle();
 	mover.writer = archive_writer_start();
 	mover.feed = feed_open(move->categories, move->position, FEED_FOR_CALLER);
 	if (move->streams != NULL)

@@ -12,9 +12,11 @@
 
 #include "archive/directory.h"
 #include "archive/move.h"
+#include "archive/obstacles.h"
 #include "archive/policy.h"
 #include "core/arguments.h"
 #include "core/query.h"
+#include "core/subtransaction.h"
 
 #define STEP_EVENTS 50000
 #define STEP_BYTES (INT64CONST(32) * 1024 * 1024)
@@ -22,6 +24,7 @@
 /* Between these, a policy rests for a tenth of its age, so that events move in groups. */
 #define SHORTEST_REST USECS_PER_SEC
 #define LONGEST_REST (10 * USECS_PER_MINUTE)
+#define REST_AFTER_FAILURE (10 * USECS_PER_SEC)
 
 /* What is left of a step. */
 typedef struct Budget
@@ -66,6 +69,46 @@ apply_policy(text *category, Datum older_than, int64 position, TimestampTz now, 
 	return Max(rests_until, Min(move.earliest_young, now - age + USECS_PER_DAY) + age);
 }
 
+typedef struct PolicyRun
+{
+	QueryResult policies;
+	uint64 row;
+	TimestampTz now;
+	Budget budget;
+	TimestampTz due; /* the result */
+} PolicyRun;
+
+static void
+run_policy(void *arg)
+{
+	PolicyRun *run = arg;
+
+	run->due = apply_policy(DatumGetTextPP(query_value(run->policies, run->row, 0)),
+							query_value(run->policies, run->row, 1),
+							DatumGetInt64(query_value(run->policies, run->row, 2)), run->now,
+							&run->budget);
+}
+
+/* A policy that fails, as at a damaged segment, rests by itself while the others go on. */
+static void
+run_policy_or_rest(PolicyRun *run)
+{
+	ErrorData *error = attempt(run_policy, run, CurrentMemoryContext);
+	text *category = DatumGetTextPP(query_value(run->policies, run->row, 0));
+
+	if (error == NULL)
+		return;
+	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+		ReThrowError(error);
+	ereport(
+		LOG, errcode(error->sqlerrcode),
+		errmsg("could not archive category \"%s\": %s", text_to_cstring(category), error->message));
+	run->due = run->now + REST_AFTER_FAILURE;
+	store_query(
+		"UPDATE event_store.stored_archive_policies SET rests_until = $2 WHERE category = $1",
+		ARG_TEXT(category), ARG_TIME(run->due));
+}
+
 /* Those that have waited longest come first, so that one long backlog does not starve the others. */
 static QueryResult
 read_policies(void)
@@ -93,27 +136,22 @@ TaskOutcome
 archive_policy_step(const TaskSpec *task)
 {
 	TaskOutcome outcome = {.rest_ms = SHORTEST_REST / 1000};
-	TimestampTz now = GetCurrentTimestamp();
+	PolicyRun run = {.now = GetCurrentTimestamp(), .budget = {STEP_EVENTS, STEP_BYTES}};
 	TimestampTz next = DT_NOEND;
-	Budget budget = {STEP_EVENTS, STEP_BYTES};
-	QueryResult policies;
 
 	outcome.again = !archive_try_lock();
 	if (outcome.again)
 		return outcome;
 
-	policies = read_policies();
-	for (uint64 i = 0; i < policies.count; i++)
+	run.policies = read_policies();
+	for (; run.row < run.policies.count; run.row++)
 	{
-		TimestampTz due = DatumGetTimestampTz(query_value(policies, i, 3));
-
-		if (due <= now)
-			due = apply_policy(DatumGetTextPP(query_value(policies, i, 0)),
-							   query_value(policies, i, 1),
-							   DatumGetInt64(query_value(policies, i, 2)), now, &budget);
-		if (due <= now)
+		run.due = DatumGetTimestampTz(query_value(run.policies, run.row, 3));
+		if (run.due <= run.now)
+			run_policy_or_rest(&run);
+		if (run.due <= run.now)
 			return (TaskOutcome){.again = true};
-		next = Min(next, due);
+		next = Min(next, run.due);
 	}
 	outcome.due_at = next != DT_NOEND ? next : 0;
 	return outcome;
@@ -141,6 +179,7 @@ es_set_archive_policy(PG_FUNCTION_ARGS)
 
 	(void) time_before(GetCurrentTimestamp(), older_than);
 	category = begin_policy_change(fcinfo, "set_archive_policy()");
+	archive_require_no_obstacle();
 	store_query("INSERT INTO event_store.stored_archive_policies VALUES ($1, $2)"
 				" ON CONFLICT (category) DO UPDATE SET older_than = $2, rests_until = DEFAULT",
 				ARG_TEXT(category), ((QueryArgument){INTERVALOID, older_than, false}));

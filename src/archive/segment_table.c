@@ -9,8 +9,11 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "archive/damage_notes.h"
 #include "archive/directory.h"
 #include "archive/segment_table.h"
+#include "core/subtransaction.h"
+#include "log/encoding.h"
 
 enum
 {
@@ -29,15 +32,17 @@ TableSpec archived_segments = {
 	.index_names = {"archived_segments_by_position"},
 };
 
-/* A dump converts text and jsonb columns for the database that restores it, but not segments. */
+/* A segment says how its text and jsonb are represented, since a restore does not convert them. */
+#ifdef WORDS_BIGENDIAN
+#define OWN_BYTE_ORDER 1
+#else
+#define OWN_BYTE_ORDER 0
+#endif
+
 static int
 own_representation(void)
 {
-#ifdef WORDS_BIGENDIAN
-	return GetDatabaseEncoding() * 2 + 1;
-#else
-	return GetDatabaseEncoding() * 2;
-#endif
+	return GetDatabaseEncoding() * 2 + OWN_BYTE_ORDER;
 }
 
 void
@@ -52,6 +57,15 @@ reader_start(SegmentReader *reader, Table *table, int lane, Snapshot snapshot)
 	};
 }
 
+static void
+forget_segment(SegmentReader *reader)
+{
+	MemoryContextReset(reader->memory);
+	reader->recoded = NULL;
+	reader->is_open = reader->is_expanded = false;
+	reader->first_position = reader->last_position = 0;
+}
+
 static bool
 find_row(SegmentReader *reader, ScanDirection direction, IndexBound last_position)
 {
@@ -59,10 +73,8 @@ find_row(SegmentReader *reader, ScanDirection direction, IndexBound last_positio
 	TableScan scan;
 	bool found;
 
-	MemoryContextReset(reader->memory);
+	forget_segment(reader);
 	caller = MemoryContextSwitchTo(reader->memory);
-	reader->is_open = reader->is_expanded = false;
-	reader->first_position = reader->last_position = 0;
 
 	scan = table_scan_open(reader->table, 0, reader->snapshot, direction,
 						   BOUND_EQUAL(0, Int32GetDatum(reader->lane)), last_position);
@@ -104,8 +116,10 @@ segment_name(const SegmentReader *reader)
 static void
 require_sound(const SegmentReader *reader, const char *problem)
 {
-	if (problem != NULL)
-		report_damage(segment_name(reader), problem);
+	if (problem == NULL)
+		return;
+	damage_note((SegmentId){reader->lane, reader->last_position});
+	report_damage(segment_name(reader), problem);
 }
 
 static void
@@ -116,10 +130,11 @@ require_readable(const SegmentReader *reader, const Segment *segment)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("%s has unknown format %lld", segment_name(reader), (long long) segment->format),
 			errhint("Install the version of event_store that wrote it, or a later one."));
-	if (segment->representation != own_representation())
+	if (segment->representation % 2 != OWN_BYTE_ORDER ||
+		!PG_VALID_BE_ENCODING(segment->representation / 2))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("%s was written for another encoding or byte order", segment_name(reader)),
-				errhint("Restore the dump into a database like the one that it was made from."));
+				errmsg("%s was written on another kind of machine", segment_name(reader)),
+				errhint("Restore the dump on a machine with the byte order that it was made on."));
 	if (segment->count != reader->event_count || segment->positions[0] != reader->first_position ||
 		segment->positions[segment->count - 1] != reader->last_position)
 		require_sound(reader, "It holds other positions than its row says.");
@@ -170,6 +185,31 @@ reader_locate(SegmentReader *reader, int64 position)
 	return low;
 }
 
+static const Event *
+recode_event(SegmentReader *reader)
+{
+	int encoding = (int) (reader->segment->representation / 2);
+	MemoryContext caller;
+	const Event *event;
+
+	if (reader->recoded == NULL)
+		reader->recoded =
+			AllocSetContextCreate(reader->memory, "recoded event", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(reader->recoded);
+	caller = MemoryContextSwitchTo(reader->recoded);
+	event = event_recoded(&reader->event, encoding, GetDatabaseEncoding());
+	MemoryContextSwitchTo(caller);
+	if (event == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNTRANSLATABLE_CHARACTER),
+			errmsg(
+				"archived event at position %lld has text in encoding \"%s\" that has no equivalent in \"%s\"",
+				(long long) reader->event.position, pg_encoding_to_char(encoding),
+				GetDatabaseEncodingName()),
+			errhint("Restore the dump into a database with the encoding that it was made from."));
+	return event;
+}
+
 const Event *
 reader_event(SegmentReader *reader, int index)
 {
@@ -184,7 +224,48 @@ reader_event(SegmentReader *reader, int index)
 		MemoryContextSwitchTo(caller);
 	}
 	segment_event(reader->segment, index, &reader->event);
-	return &reader->event;
+	return likely(reader->segment->representation == own_representation()) ? &reader->event
+																		   : recode_event(reader);
+}
+
+/* Reads a segment that is in no table. */
+void
+reader_take_body(SegmentReader *reader, bytea *body)
+{
+	Segment *segment = palloc(sizeof(Segment));
+	const char *problem = segment_open(segment, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body));
+
+	if (problem != NULL || segment->count == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("value is not a sound archive segment"),
+			problem != NULL ? errdetail_internal("%s", problem) : 0,
+			errhint(
+				"Take it from column body of event_store.archived_segments, in an earlier backup if need be."));
+	forget_segment(reader);
+	reader->body = body;
+	reader->event_count = segment->count;
+	reader->first_position = segment->positions[0];
+	reader->last_position = segment->positions[segment->count - 1];
+	pfree(segment);
+}
+
+static void
+open_for_checking(void *reader)
+{
+	(void) reader_locate(reader, 0);
+}
+
+/* Why the segment that was last found cannot be opened, or NULL if it can. */
+ErrorData *
+reader_problem(SegmentReader *reader)
+{
+	ErrorData *error = attempt(open_for_checking, reader, CurrentMemoryContext);
+
+	if (error != NULL && error->sqlerrcode != ERRCODE_DATA_CORRUPTED &&
+		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+		ReThrowError(error);
+	return error;
 }
 
 /* NULL if the lane has no such event. */

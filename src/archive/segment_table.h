@@ -29,12 +29,16 @@ typedef struct SegmentReader
 	bool is_expanded;
 	Segment *segment;
 	Event event;
+	MemoryContext recoded; /* holds the event, if the segment is in another encoding */
 } SegmentReader;
 
 extern void reader_start(SegmentReader *reader, Table *table, int lane, Snapshot snapshot);
 
 /* Finds the segment whose range has the position, or else the nearest in that direction. */
 extern bool reader_seek(SegmentReader *reader, int64 position, ScanDirection direction);
+
+extern void reader_take_body(SegmentReader *reader, bytea *body);
+extern ErrorData *reader_problem(SegmentReader *reader);
 
 /* The index of the first event at or beyond the position, or the count of events. */
 extern int reader_locate(SegmentReader *reader, int64 position);

@@ -16,16 +16,18 @@ SELECT
 	CASE WHEN pg_stat_get_tuples_inserted(c.oid) >= c.reltuples
 		THEN pg_stat_get_live_tuples(c.oid)
 		ELSE greatest(pg_stat_get_live_tuples(c.oid), c.reltuples::bigint) END AS live_events,
-	pg_total_relation_size(c.oid) AS live_bytes,
+	sizes.live_bytes,
 	coalesce((SELECT event_count FROM event_store.archive_summary), 0) AS archived_events,
-	pg_total_relation_size('event_store.archived_segments')
-		+ pg_total_relation_size('event_store.archived_runs')
-		+ pg_total_relation_size('event_store.archived_categories')
-		+ pg_total_relation_size('event_store.archived_ids') AS archived_bytes,
+	sizes.archived_bytes,
 	pg_total_relation_size('event_store.archived_ids') AS archived_id_bytes
-FROM pg_catalog.pg_class c WHERE c.oid = 'event_store.stored_events'::regclass;
+FROM pg_catalog.pg_class c, LATERAL (
+	SELECT sum(pg_total_relation_size(t.oid)) FILTER (WHERE NOT starts_with(t.relname, 'archived_'))::bigint,
+		sum(pg_total_relation_size(t.oid)) FILTER (WHERE starts_with(t.relname, 'archived_'))::bigint
+	FROM pg_catalog.pg_class t WHERE t.relnamespace = c.relnamespace AND t.relkind = 'r'
+) sizes (live_bytes, archived_bytes)
+WHERE c.oid = 'event_store.stored_events'::regclass;
 COMMENT ON VIEW event_store.storage IS
-	'live and archived events and their bytes, indexes included; live_events is an estimate';
+	'live and archived events, and the bytes of all of the store''s tables; live_events is an estimate';
 
 INSERT INTO event_store.required_levels VALUES
 	('monitor', 'SELECT', '{archive_policies, storage}'),

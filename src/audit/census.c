@@ -3,6 +3,8 @@
  *		Checking each stream's events against its row and its lists of archived positions.
  *
  * The log is read once, in order of position, with a few words of memory for each stream.
+ * A census that starts within the log takes each stream up where it first meets it, and looks at no
+ * other, so that it costs no more than the events that it reads.
  */
 #include "postgres.h"
 
@@ -48,6 +50,7 @@ struct Census
 	Snapshot snapshot;
 	Log log;
 	Run run;
+	int64 after;
 	int64 through;
 };
 
@@ -115,15 +118,19 @@ enter_runs(Census *census)
 }
 
 Census *
-census_start(Snapshot snapshot)
+census_start(int64 after, Snapshot snapshot)
 {
 	Census *census = palloc(sizeof(Census));
 
 	census->tallies = tallies_create(CurrentMemoryContext, 256, NULL);
 	census->snapshot = snapshot;
 	log_open(&census->log, AccessShareLock);
-	for_each_stream(census, enter_stream);
-	enter_runs(census);
+	census->after = after;
+	if (after == 0)
+	{
+		for_each_stream(census, enter_stream);
+		enter_runs(census);
+	}
 	return census;
 }
 
@@ -141,11 +148,37 @@ report_version(const Entry *entry, int64 previous)
 					   (long long) previous + 1, (long long) entry->version - 1);
 }
 
+static void
+report_deletion(const Stream *stream)
+{
+	report_problem(stream->key, stream->name, "the stream was deleted at version %lld",
+				   (long long) stream->version);
+}
+
+/* NULL if the stream has no row. */
+static Tally *
+take_up_stream(Census *census, const Entry *entry)
+{
+	Stream stream = stream_find(&census->log, unconstify(text *, entry->stream), census->snapshot);
+	Tally *tally;
+
+	if (!stream.exists || stream.key != entry->stream_key)
+		return NULL;
+	tally = new_tally(census, stream.key, stream.name, stream.status == STREAM_DELETED);
+	if (stream.key <= census->after)
+		tally->version = entry->version - 1;
+	if (tally->is_deleted)
+		report_deletion(&stream);
+	return tally;
+}
+
 void
 census_add(Census *census, const Entry *entry)
 {
 	Tally *tally = tallies_lookup(census->tallies, entry->stream_key);
 
+	if (tally == NULL && census->after > 0)
+		tally = take_up_stream(census, entry);
 	if (unlikely(tally == NULL))
 	{
 		report_problem(entry->position, entry->stream, "the stream has events but no row");
@@ -174,9 +207,7 @@ close_stream(Census *census, const Stream *stream)
 	if (stream->key > census->through && tally->version == 0)
 		return;
 	if (stream->status == STREAM_DELETED)
-		report_problem(stream->key, stream->name, "the stream was deleted at version %lld",
-					   (long long) stream->version);
-
+		report_deletion(stream);
 	if (tally->version == 0)
 		report_problem(stream->key, stream->name, "all of the stream's events are missing");
 	else if (is_whole && stream->status == STREAM_DELETED && tally->version != stream->version)
@@ -191,7 +222,8 @@ void
 census_finish(Census *census, int64 through)
 {
 	census->through = through;
-	for_each_stream(census, close_stream);
+	if (census->after == 0)
+		for_each_stream(census, close_stream);
 	log_close(&census->log);
 	tallies_destroy(census->tallies);
 }

@@ -10,7 +10,7 @@
 typedef struct Census Census;
 
 /* Add every entry up to a position, in order, and then finish.  All three report problems. */
-extern Census *census_start(Snapshot snapshot);
+extern Census *census_start(int64 after, Snapshot snapshot);
 extern void census_add(Census *census, const Entry *entry);
 extern void census_finish(Census *census, int64 through);
 

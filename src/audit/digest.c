@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "port/pg_bswap.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -19,12 +20,14 @@
 #include "utils/memutils.h"
 
 #include "audit/digest.h"
+#include "log/encoding.h"
 
 struct Hasher
 {
 	pg_cryptohash_ctx *sha256;
 	MemoryContext scratch;
 	StringInfoData content;
+	int encoding; /* that text is hashed in */
 };
 
 Digest
@@ -52,6 +55,7 @@ hasher_create(void)
 	hasher->sha256 = pg_cryptohash_create(PG_SHA256);
 	hasher->scratch = AllocSetContextCreate(CurrentMemoryContext, "digest", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&hasher->content);
+	hasher->encoding = home_encoding();
 	return hasher;
 }
 
@@ -184,6 +188,7 @@ content_digest(Hasher *hasher, const Event *event)
 	MemoryContext caller = MemoryContextSwitchTo(hasher->scratch);
 	StringInfo output = &hasher->content;
 
+	event = event_at_home(event, hasher->encoding);
 	output->len = 0;
 	put_bytes(output, event->id.data, UUID_LEN);
 	put_int64(output, event->recorded_at);
@@ -244,10 +249,17 @@ enter_block(Chain *chain, int64 position)
 void
 chain_add(Chain *chain, const Entry *entry)
 {
+	MemoryContext caller = MemoryContextSwitchTo(chain->hasher->scratch);
+	const text *stream = chain->hasher->encoding == GetDatabaseEncoding()
+							 ? entry->stream
+							 : text_at_home(entry->stream);
+
+	MemoryContextSwitchTo(caller);
 	enter_block(chain, entry->position);
 	put_int64(&chain->entries, entry->position);
 	put_int64(&chain->entries, entry->version);
-	put_text(&chain->entries, entry->stream);
+	put_text(&chain->entries, stream);
+	MemoryContextReset(chain->hasher->scratch);
 	put_bytes(&chain->entries, entry->content.bytes, sizeof(entry->content.bytes));
 	chain->head_is_known = false;
 }

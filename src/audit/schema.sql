@@ -26,7 +26,7 @@ CREATE FUNCTION event_store.seal(OUT "position" bigint, OUT digest bytea)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'es_seal';
 COMMENT ON FUNCTION event_store.seal IS 'a SHA-256 digest that commits to the whole settled log';
 
-CREATE FUNCTION event_store.verify(through bigint = NULL, digest bytea = NULL)
+CREATE FUNCTION event_store.verify(through bigint = NULL, digest bytea = NULL, after bigint = 0)
 	RETURNS TABLE ("position" bigint, stream text, problem text)
 	LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'es_verify';
 COMMENT ON FUNCTION event_store.verify IS

@@ -14,6 +14,7 @@
 #include "audit/seal.h"
 #include "core/lock.h"
 #include "core/result.h"
+#include "log/encoding.h"
 #include "read/cursor.h"
 
 /* A worker's transaction stays short, and one that keeps up is mostly at rest. */
@@ -53,7 +54,7 @@ seal_next(TableScan *scan)
 				  digest_from_datum(scan->row->tts_values[COLUMN_DIGEST]), scan->row->tts_tid};
 }
 
-static Seal
+Seal
 seal_last_through(Table *seals, int64 position, Snapshot snapshot)
 {
 	TableScan scan = table_scan_open(seals, 0, snapshot, BackwardScanDirection,
@@ -132,6 +133,8 @@ seal_settled_log(Sealer *sealer)
 		int64 start = BLOCK_OF(Max(sealer->last.position, 1)) * BLOCK_POSITIONS;
 		Entries *entries = entries_open(start, feed.bound, feed.snapshot);
 
+		if (sealer->stores)
+			home_encoding_record();
 		chain_start(&sealer->chain, seal_last_through(&sealer->table, start, feed.snapshot).digest);
 		seal_entries(sealer, entries);
 		chain_end(&sealer->chain);

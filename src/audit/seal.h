@@ -19,6 +19,7 @@ extern TableSpec stored_seals;
 
 /* Takes the next row of a scan of that table. */
 extern Seal seal_next(TableScan *scan);
+extern Seal seal_last_through(Table *seals, int64 position, Snapshot snapshot);
 
 extern TaskOutcome seal_run_task(const TaskSpec *task);
 

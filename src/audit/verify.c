@@ -4,7 +4,7 @@
  *
  * One snapshot serves, settled or not: a seal that it shows was made from events that it shows.
  * Stored seals say where a change is.  A digest from elsewhere is checked by a chain of its own,
- * which trusts none of them.
+ * which trusts none of them but the one that the check starts from.
  */
 #include "postgres.h"
 
@@ -27,6 +27,7 @@
 
 typedef struct Verification
 {
+	int64 after;
 	int64 through;
 	bool has_digest;
 	Digest digest;
@@ -66,7 +67,7 @@ check_seals_through(Verification *state, int64 position)
 static void
 check_entries(Verification *state, Census *census, Chain *untrusting)
 {
-	Entries *entries = entries_open(0, state->through, state->snapshot);
+	Entries *entries = entries_open(state->after, state->through, state->snapshot);
 	const Entry *entry;
 
 	for (int64 count = 1; (entry = entries_next(entries)) != NULL; count++)
@@ -89,16 +90,26 @@ static void
 check_log(void *arg)
 {
 	Verification *state = arg;
-	Census *census = census_start(state->snapshot);
+	Census *census;
 	Chain untrusting;
 	Table seals;
+	Seal trusted;
 
 	store_table_open(&seals, &stored_seals, AccessShareLock);
+
+	/* A digest can only be taken up at the end of a block.  What is not sealed yet is checked too. */
+	state->after = Min(state->after, state->through);
+	trusted = seal_last_through(&seals, MAX_POSITION, state->snapshot);
+	state->after = Min(state->after, trusted.position) / BLOCK_POSITIONS * BLOCK_POSITIONS;
+	trusted = seal_last_through(&seals, state->after, state->snapshot);
+	state->position = state->last_sealed = state->after;
+
+	census = census_start(state->after, state->snapshot);
 	state->seals = table_scan_open(&seals, 0, state->snapshot, ForwardScanDirection,
-								   BOUND_FROM(0, Int64GetDatum(1)));
+								   BOUND_FROM(0, Int64GetDatum(state->after + 1)));
 	state->next_seal = seal_next(&state->seals);
-	chain_start(&state->sealed, (Digest){0});
-	chain_start(&untrusting, (Digest){0});
+	chain_start(&state->sealed, trusted.digest);
+	chain_start(&untrusting, trusted.digest);
 
 	check_entries(state, census, &untrusting);
 	check_seals_through(state, state->through);
@@ -146,8 +157,8 @@ check_each_segment(const Verification *state)
 {
 	QueryResult all = store_query("SELECT first_position, lane, last_position"
 								  " FROM event_store.archived_segments"
-								  " WHERE first_position <= $1 ORDER BY 1",
-								  ARG_INT8(state->through));
+								  " WHERE first_position <= $1 AND last_position > $2 ORDER BY 1",
+								  ARG_INT8(state->through), ARG_INT8(state->after));
 
 	for (uint64 i = 0; i < all.count; i++)
 	{
@@ -183,7 +194,8 @@ check_everything(Verification *state)
 static Verification
 verification_from(FunctionCallInfo fcinfo)
 {
-	Verification state = {Min(optional_count(fcinfo, 0, "through", MAX_POSITION), MAX_POSITION),
+	Verification state = {optional_count(fcinfo, 2, "after", 0),
+						  Min(optional_count(fcinfo, 0, "through", MAX_POSITION), MAX_POSITION),
 						  .has_digest = !PG_ARGISNULL(1)};
 
 	if (!state.has_digest)

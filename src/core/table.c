@@ -208,6 +208,12 @@ store_table_index(Table *table, int index)
 void
 store_table_close(Table *table)
 {
+	ListCell *row;
+
+	foreach(row, table->unindexed_rows)
+		store_table_index_added(table, lfirst(row));
+	list_free_deep(table->unindexed_rows);
+
 	for (int i = 0; i < MAX_TABLE_INDEXES; i++)
 		if (table->indexes[i] != NULL)
 		{

@@ -47,6 +47,10 @@ typedef struct Table
 	Relation indexes[MAX_TABLE_INDEXES];
 	List *copies[MAX_TABLE_INDEXES]; /* of each open index, if the table is open for writing */
 	bool has_added_indexes;
+
+	/* For a table that is written at moments when no wait is allowed: added indexes get its rows when it is closed. */
+	bool defers_added_indexes;
+	List *unindexed_rows;
 } Table;
 
 extern void store_table_open(Table *table, TableSpec *spec, LOCKMODE lock);

@@ -122,7 +122,14 @@ index_row(Table *table, HeapTuple row, const Datum *values, ItemPointer replaced
 	}
 	if (old != NULL)
 		ExecDropSingleTupleTableSlot(old);
-	if (table->has_added_indexes)
+	if (table->has_added_indexes && table->defers_added_indexes)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(CurTransactionContext);
+
+		table->unindexed_rows = lappend(table->unindexed_rows, heap_copytuple(row));
+		MemoryContextSwitchTo(caller);
+	}
+	else if (table->has_added_indexes)
 		store_table_index_added(table, row);
 }
 

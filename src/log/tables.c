@@ -25,6 +25,9 @@ log_open(Log *log, LOCKMODE lock)
 	store_table_open(&log->events, &stored_events, lock);
 	store_table_open(&log->streams, &stored_streams, lock);
 	log->runs.relation = NULL;
+
+	/* A stream's row is written under its short lock, and an added index can wait for anything. */
+	log->streams.defers_added_indexes = true;
 }
 
 Table *

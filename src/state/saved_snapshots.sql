@@ -23,6 +23,18 @@ CREATE FUNCTION event_store.load(stream text, name text = 'default', revision in
 COMMENT ON FUNCTION event_store.load IS
 	'a stream''s newest snapshot, as a row of type $snapshot, and then the events after it';
 
+CREATE FUNCTION event_store.prune_snapshots(name text, before_revision int) RETURNS bigint
+	LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+	SELECT event_store.require(name, 'name'), event_store.require(before_revision, 'before_revision');
+	WITH gone AS (
+		DELETE FROM event_store.saved_snapshots s
+		WHERE s.name = prune_snapshots.name AND s.revision < before_revision RETURNING 1)
+	SELECT count(*) FROM gone
+$$;
+COMMENT ON FUNCTION event_store.prune_snapshots IS
+	'removes the snapshots of a name''s earlier revisions, and returns how many';
+
 INSERT INTO event_store.required_levels VALUES
 	('read', 'EXECUTE', '{load}'),
-	('write', 'EXECUTE', '{save_snapshot}');
+	('write', 'EXECUTE', '{save_snapshot}'),
+	('admin', 'EXECUTE', '{prune_snapshots}');
