@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "consumer/erased_keys.h"
 #include "core/query.h"
 #include "core/table.h"
@@ -20,26 +22,49 @@ enum
 static TableSpec erased_keys = {
 	.name = "erased_keys",
 	.column_count = COLUMN_COUNT,
+	.nullable_columns = COLUMN_BIT(COLUMN_RETRY_AT),
 	.index_names = {"erased_keys_by_key"},
 };
 
-/* Of one key, or with NULL of any one of the consumer's. */
-ErasureStatus
-erased_key_status(int32 consumer, const text *key)
+/* Finds the first row whose key compares so with the given one, or with NULL the first of all. */
+static RowCopy
+fetch(int32 consumer, const text *key, StrategyNumber strategy)
 {
 	IndexBound bounds[] = {BOUND_EQUAL(0, Int32GetDatum(consumer)),
-						   BOUND_EQUAL(1, PointerGetDatum(key))};
-	RowCopy row = store_table_fetch_with(&erased_keys, 0, LATEST_ROWS, ForwardScanDirection,
-										 key != NULL ? 2 : 1, bounds);
+						   {1, strategy, PointerGetDatum(key)}};
 
+	return store_table_fetch_with(&erased_keys, 0, LATEST_ROWS, ForwardScanDirection,
+								  key != NULL ? 2 : 1, bounds);
+}
+
+static ErasureStatus
+status_in(RowCopy row)
+{
 	if (!row.exists)
 		return ERASURE_NONE;
 	return DatumGetBool(row.values[COLUMN_ROW_REMOVED]) ? ERASURE_ROW_REMOVED : ERASURE_WAITING;
 }
 
+/* The status of one key, or with NULL of any one of the consumer's. */
+ErasureStatus
+erased_key_status(int32 consumer, const text *key)
+{
+	return status_in(fetch(consumer, key, BTEqualStrategyNumber));
+}
+
+/* Returns the first erased key beyond the given one, or with NULL the very first.  NULL if none. */
+text *
+erased_key_after(int32 consumer, const text *key, TimestampTz *retry_at)
+{
+	RowCopy row = fetch(consumer, key, BTGreaterStrategyNumber);
+
+	*retry_at = DatumGetTimestampTz(row.values[COLUMN_RETRY_AT]);
+	return ROW_POINTER(row, COLUMN_KEY);
+}
+
 /*
- * Whether any will change without a call to retry or skip.  One that has been replayed counts until
- * it is struck off, since the key may itself be erased data.
+ * Is there any key that will be finished without a call to retry or skip?  A key that has been
+ * replayed counts until its row here is deleted, since the key may itself be erased data.
  */
 bool
 erased_keys_are_waiting(int32 consumer)
@@ -56,14 +81,20 @@ erased_keys_are_waiting(int32 consumer)
 	return found.count > 0;
 }
 
+/* A retry_at of 0 lets a worker deal with the key at once. */
 void
-erased_key_set(int32 consumer, const text *key, ErasureStatus status)
+erased_key_set(int32 consumer, const text *key, ErasureStatus status, TimestampTz retry_at)
 {
-	if (status == ERASURE_NONE)
-		store_query("DELETE FROM event_store.erased_keys WHERE consumer = $1 AND key = $2",
-					ARG_INT4(consumer), ARG_TEXT(key));
-	else
-		store_query("INSERT INTO event_store.erased_keys VALUES (NULL, $1, $2, $3)"
-					" ON CONFLICT (consumer, key) DO UPDATE SET row_removed = $2, retry_at = NULL",
-					ARG_INT4(consumer), ARG_BOOL(status == ERASURE_ROW_REMOVED), ARG_TEXT(key));
+	RowCopy row = fetch(consumer, key, BTEqualStrategyNumber);
+	Datum values[] = {TimestampTzGetDatum(retry_at), Int32GetDatum(consumer),
+					  BoolGetDatum(status == ERASURE_ROW_REMOVED), PointerGetDatum(key)};
+	Table table;
+
+	store_table_open(&table, &erased_keys, RowExclusiveLock);
+	if (status != ERASURE_NONE)
+		store_table_write(&table, &row.tid, values);
+	else if (row.exists)
+		store_table_delete(&table, &row.tid);
+	store_table_close(&table);
+	CommandCounterIncrement();
 }

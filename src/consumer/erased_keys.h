@@ -5,6 +5,8 @@
 #ifndef CONSUMER_ERASED_KEYS_H
 #define CONSUMER_ERASED_KEYS_H
 
+#include "datatype/timestamp.h"
+
 typedef enum ErasureStatus
 {
 	ERASURE_NONE,
@@ -13,9 +15,11 @@ typedef enum ErasureStatus
 } ErasureStatus;
 
 extern ErasureStatus erased_key_status(int32 consumer, const text *key);
+extern text *erased_key_after(int32 consumer, const text *key, TimestampTz *retry_at);
 extern bool erased_keys_are_waiting(int32 consumer);
 
 /* Needs the consumer's exclusive lock. */
-extern void erased_key_set(int32 consumer, const text *key, ErasureStatus status);
+extern void erased_key_set(int32 consumer, const text *key, ErasureStatus status,
+						   TimestampTz retry_at);
 
 #endif

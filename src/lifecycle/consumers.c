@@ -2,20 +2,22 @@
  * consumers.c
  *		What forget, delete_stream and a new upcaster mean for consumers.
  *
- * An erasure locks each consumer that its events pass the filter of, until it commits.  A batch or
- * a round of snapshots takes its MVCC snapshot under that lock, so it has either committed, and is
- * cleaned up after here, or never sees the data.  Appends stand in the same way with an inline
- * projection, through their streams, and a new definition through erasure_wait_out.
+ * An erasure locks every consumer whose filter its events pass, and holds the locks until it commits.
+ * A batch or a round of snapshots takes its MVCC snapshot under that lock.  So it has either committed
+ * before, and its copies are removed here, or it starts afterwards and never sees the data.  For an
+ * inline projection the locks on the streams do the same, and for a new consumer erasure_wait_out.
  *
- * Snapshots, staged rows and error texts go at once.  The keys that were fed are started again like
- * those of rebuild_key, and projection/erased_rows.c sees to it that their old rows go, come what may.
+ * Snapshots, staged rows and error texts are removed at once.  The keys that the events have fed are
+ * sent back to their first event, as by rebuild_key, and projection/erased_rows.c makes sure that
+ * their old rows go even if that replay fails.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/memutils.h"
 
 #include "append/append.h"
-#include "consumer/failure.h"
+#include "consumer/parking.h"
 #include "core/lock.h"
 #include "core/query.h"
 #include "core/subtransaction.h"
@@ -25,10 +27,10 @@
 #include "projection/erased_rows.h"
 #include "projection/snapshot_table.h"
 
-/* Appends are locked out while we search, so beyond this an upcaster is taken to matter. */
+/* The search blocks appends, so after this many events a consumer is assumed to have read the type. */
 #define MAX_UPCAST_SEARCH 100000
 
-/* In order of id.  No filter changes until we commit, but a consumer may be dropped. */
+/* In order of id, which is the order for locking.  They may be dropped, but no filter can change. */
 static List *
 all_consumers(void)
 {
@@ -36,7 +38,7 @@ all_consumers(void)
 	QueryResult found;
 	Log log;
 
-	/* Whoever defines an inline projection locks appends out first, so this is the order. */
+	/* The log is locked first, as it is by whoever defines an inline projection. */
 	log_open(&log, RowExclusiveLock);
 	log_close(&log);
 	store_lock(STORE_LOCK_CONSUMER, ALL_CONSUMERS, ExclusiveLock);
@@ -91,7 +93,13 @@ text_array(List *names)
 	return construct_array(elements, list_length(names), TEXTOID, -1, false, TYPALIGN_INT);
 }
 
-/* A handler that erases does so in a batch, which is about to save its checkpoint. */
+static bool
+has_key_function(const AffectedConsumer *affected)
+{
+	return affected->projection != NULL && projection_has(affected->projection, FUNCTION_KEY);
+}
+
+/* Is this consumer's own handler erasing?  Its batch then overwrites the checkpoint's failure. */
 static bool
 is_our_caller(const AffectedConsumer *affected)
 {
@@ -100,32 +108,91 @@ is_our_caller(const AffectedConsumer *affected)
 }
 
 /*
- * A message can quote its key's state as well as its event.  Where the key may itself be erased
- * data, the failure is cleared instead, and the next batch finds out whether it still fails.  A key
- * that failed as it began to follow a stream has left no trace of that but its message.
+ * Only transactions with older snapshots read this count, and any change tells them enough.  So it
+ * is raised once in a transaction, or each erasure would have to pass all the row's earlier versions.
+ */
+static void
+count_erasure(int32 id)
+{
+	static FullTransactionId top_level;
+	static TransactionId writer; /* the first subtransaction of it that raised any */
+	static Bitmapset *raised;	 /* the consumers whose counts that one has raised */
+	MemoryContext caller;
+
+	if (!FullTransactionIdEquals(top_level, GetTopFullTransactionId()) ||
+		!TransactionIdIsCurrentTransactionId(writer))
+	{
+		top_level = GetTopFullTransactionId();
+		writer = GetCurrentTransactionId();
+		raised = NULL;
+	}
+	if (bms_is_member(id, raised))
+		return;
+	store_query("UPDATE event_store.consumers SET erasures = erasures + 1 WHERE id = $1",
+				ARG_INT4(id));
+
+	/* Another subtransaction's update could be rolled back without our noticing. */
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (writer == GetCurrentTransactionId())
+		raised = bms_add_member(raised, id);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+scrub_parked_keys(const AffectedConsumer *affected, List *keys)
+{
+	int32 id = affected->consumer->id;
+	bool deletes = affected->events == NIL;
+	text *scrubbed = cstring_to_text(SCRUBBED_MESSAGE);
+	ListCell *cell;
+
+	/* A deleted stream's key stays parked only if it has a row to be rebuilt. */
+	foreach(cell, keys)
+	{
+		ParkedKey *parked = parked_key_get(id, lfirst(cell));
+
+		if (deletes && !projection_stores_rows(affected->projection))
+			parked_key_remove(parked);
+		else if (parked->failure.message != NULL)
+		{
+			parked->failure.message = scrubbed;
+			parked_key_save(parked);
+		}
+	}
+
+	if (has_key_function(affected))
+		foreach(cell, affected->streams)
+			store_query(deletes ? "DELETE FROM event_store.parked_keys"
+								  " WHERE consumer = $1 AND key = $2 AND unkeyed_position > 0"
+								: "UPDATE event_store.parked_keys SET error = '" SCRUBBED_MESSAGE
+								  "'"
+								  " WHERE consumer = $1 AND key = $2 AND unkeyed_position > 0",
+						ARG_INT4(id), ARG_TEXT(lfirst(cell)));
+
+	/* A key that failed as it began to follow a stream has no link to it, apart from its message. */
+	if (affected->is_followed)
+		store_query("UPDATE event_store.parked_keys SET error = $2"
+					" WHERE consumer = $1 AND position > 0 AND error <> $2",
+					ARG_INT4(id), ARG_TEXT(scrubbed));
+}
+
+/*
+ * An error's message can quote the event or the key's state, so it is replaced.  Where the key may
+ * itself be erased data, a checkpoint's failure is cleared instead, and the next batch finds out
+ * whether the event still fails.
  */
 static void
 scrub_errors(const AffectedConsumer *affected)
 {
-	bool deletes = affected->events == NIL;
-	bool keys_are_data = affected->projection && projection_has(affected->projection, FUNCTION_KEY);
 	QueryArgument id = ARG_INT4(affected->consumer->id);
-	ArrayType *streams = text_array(affected->streams);
-	ArrayType *keys = text_array(list_concat_copy(affected->streams, affected->keys));
+	List *names = list_concat_copy(affected->streams, affected->keys);
+	ArrayType *keys = text_array(names);
 
-	store_query("UPDATE event_store.consumers SET erasures = erasures + 1 WHERE id = $1", id);
-	if (deletes)
-		store_query("DELETE FROM event_store.parked_keys WHERE consumer = $1 AND key = ANY ($2)"
-					" AND (unkeyed_position <> 0 OR NOT $3)",
-					id, ARG_POINTER(TEXTARRAYOID, streams),
-					ARG_BOOL(projection_stores_rows(affected->projection)));
-	store_query("UPDATE event_store.parked_keys SET error = '" SCRUBBED_MESSAGE "'"
-				" WHERE consumer = $1 AND ($3 OR key = ANY ($2)) AND error IS NOT NULL",
-				id, ARG_POINTER(TEXTARRAYOID, keys), ARG_BOOL(affected->is_followed));
+	scrub_parked_keys(affected, names);
 	if (is_our_caller(affected))
 		return;
 
-	if (deletes || keys_are_data)
+	if (affected->events == NIL || has_key_function(affected))
 		store_query("UPDATE event_store.checkpoints SET failed = false, sqlstate = NULL,"
 					" error = NULL, error_position = NULL, error_key = NULL"
 					" WHERE consumer = $1 AND error_key = ANY ($2)",
@@ -149,6 +216,7 @@ consumers_clean(List *affected_consumers)
 
 		if (stores_rows)
 			fed_keys_find_after(affected);
+		count_erasure(affected->consumer->id);
 		scrub_errors(affected);
 		if (affected->projection != NULL)
 			foreach(stream, affected->streams)
@@ -156,7 +224,7 @@ consumers_clean(List *affected_consumers)
 		if (stores_rows)
 		{
 			fed_keys_restart(affected);
-			erasures_settle(affected->projection);
+			erased_rows_clean(affected->projection, affected->keys);
 		}
 	}
 }
@@ -173,14 +241,14 @@ type_of(const ForgottenEvent *forgotten)
 	return event != NULL ? event->type : NULL;
 }
 
-/* The rows that a rebuild is to replace may have come through another filter. */
+/* During a rebuild, the rows that readers see may have been built under an earlier filter. */
 static bool
 may_hold(const Consumer *consumer, const text *stream)
 {
 	return consumer->rebuilding || set_has_category_of(consumer->categories, stream);
 }
 
-/* Types are looked up as the first consumer needs them. */
+/* The events' types are looked up when a consumer first needs them, and kept in the array. */
 static List *
 add_if_it_reads(List *found, const Consumer *consumer, const ForgottenEvent *events, text **types,
 				int64 count)

@@ -2,10 +2,10 @@
  * fed_keys.c
  *		Finding the keys that erased events have fed, and starting them again.
  *
- * The recorded sources name every key that a stream has fed, which for a stream that many subjects
- * share is far too many.  So as long as the key function is the one that built the rows, it is asked
- * about the very events instead.  It is asked again once they are erased, since they may then belong
- * to other keys.
+ * Table key_sources names every key that a stream has fed.  If many subjects share the stream, that
+ * is far more than the erased events have fed.  So as long as the key function is the one that built
+ * the rows, it is run on just those events instead.  It is run on them again after the erasure, since
+ * they may then belong to other keys.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@
 #include "projection/merge.h"
 #include "projection/sources.h"
 
-/* Doing something with each item of a list as the projection's owner, though some may fail. */
+/* A loop over a list as the projection's owner, which can be resumed after an item has failed. */
 typedef struct OwnerLoop
 {
 	AffectedConsumer *affected;
@@ -112,18 +112,21 @@ find_keys_by_function(AffectedConsumer *affected)
 	return affected->is_resolved && !any_failed && !projection_is_stale(affected->projection);
 }
 
-/* Those that failed at an event of the stream, which may have been before they were noted. */
+/* The keys that have failed at an event of the stream.  A failure leaves no row in key_sources. */
 static List *
 keys_that_failed_in(const AffectedConsumer *affected, const text *stream)
 {
 	QueryResult found = store_query(
-		"SELECT f.key FROM (SELECT key, position FROM event_store.parked_keys"
-		"   WHERE consumer = $1 AND unkeyed_position = 0"
-		"  UNION ALL SELECT key, position FROM event_store.skips"
-		"   WHERE consumer = $1 AND NOT every_key"
-		"  UNION ALL SELECT error_key, error_position FROM event_store.checkpoints"
-		"   WHERE consumer = $1 AND error_key IS NOT NULL) f"
-		" WHERE f.position IN (SELECT position FROM event_store.read_stream($2, raw => true))",
+		"SELECT f.key FROM event_store.read_stream($2, raw => true) e,"
+		" LATERAL (SELECT key FROM event_store.parked_keys"
+		"   WHERE consumer = $1 AND position = e.position AND unkeyed_position = 0"
+		"  UNION ALL SELECT key FROM event_store.skips"
+		"   WHERE consumer = $1 AND position = e.position AND NOT every_key"
+		"  UNION ALL SELECT error_key FROM event_store.checkpoints"
+		"   WHERE consumer = $1 AND error_position = e.position AND error_key IS NOT NULL OFFSET 0) f"
+		" WHERE EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND position > 0)"
+		" OR EXISTS (SELECT FROM event_store.skips WHERE consumer = $1)"
+		" OR EXISTS (SELECT FROM event_store.checkpoints WHERE consumer = $1 AND error_key IS NOT NULL)",
 		ARG_INT4(affected->consumer->id), ARG_TEXT(stream));
 	List *keys = NIL;
 
@@ -161,7 +164,7 @@ fed_keys_find_before(AffectedConsumer *affected)
 	sources_close(sources);
 }
 
-/* Its one key has been forgotten, and no retry would bring that back. */
+/* An event whose only key has been forgotten is skipped, since no retry would bring the key back. */
 static void
 skip_if_keyless(const AffectedConsumer *affected, int index, const ErrorData *error)
 {
@@ -186,7 +189,7 @@ fed_keys_find_after(AffectedConsumer *affected)
 	for (; (error = next_failure(&loop)) != NULL; loop.next++)
 		skip_if_keyless(affected, loop.next, error);
 
-	/* Other keys may be owed these events now, and only a rebuild would find out. */
+	/* The events may belong to other keys now, and without the key function nobody can tell. */
 	if (!affected->is_resolved)
 		projection_mark_stale(affected->consumer->id);
 
@@ -211,7 +214,7 @@ parse_key(OwnerLoop *loop, Code *code, void *key)
 
 /* A key that the table cannot hold, such as too long a name, has no row to replace. */
 static void
-restart(const Projection *projection, text *key, bool may_have_row)
+restart(const Projection *projection, Sources *sources, text *key, bool may_have_row)
 {
 	int32 consumer = projection->consumer->id;
 	ParkedKey *parked = parked_key_get(consumer, key);
@@ -220,8 +223,8 @@ restart(const Projection *projection, text *key, bool may_have_row)
 	if (!may_have_row)
 		parked->state = KEY_RELEASED;
 	parked_key_save(parked);
-	sources_outdate_key(consumer, key);
-	erased_key_set(consumer, key, may_have_row ? ERASURE_WAITING : ERASURE_ROW_REMOVED);
+	sources_outdate_key(sources, key);
+	erased_key_set(consumer, key, may_have_row ? ERASURE_WAITING : ERASURE_ROW_REMOVED, 0);
 }
 
 void
@@ -229,11 +232,15 @@ fed_keys_restart(AffectedConsumer *affected)
 {
 	OwnerLoop loop = {affected, keys_without_repeats(affected->keys), parse_key};
 	Bitmapset *unfit = NULL;
+	Sources *sources;
 	ListCell *cell;
 
 	for (; next_failure(&loop) != NULL; loop.next++)
 		unfit = bms_add_member(unfit, loop.next);
-	foreach(cell, loop.items)
-		restart(affected->projection, lfirst(cell),
+	affected->keys = loop.items;
+	sources = sources_open(affected->projection);
+	foreach(cell, affected->keys)
+		restart(affected->projection, sources, lfirst(cell),
 				!bms_is_member(foreach_current_index(cell), unfit));
+	sources_close(sources);
 }

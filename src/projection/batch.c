@@ -2,9 +2,10 @@
  * batch.c
  *		One transaction's worth of work for one partition, failures included.
  *
- * A batch is normally a single pass.  If that fails, it is rolled back and run again up to just
- * before the event that failed, and a new pass starts at that event.  Only an event that fails as
- * the first of its pass, alone and in order, parks its key or stops the projection.
+ * A batch first replays released keys, and then moves the checkpoint forward.  Each is normally a
+ * single pass.  A pass that fails is rolled back and run again up to just before the failing event,
+ * so that this event fails as the first of a new pass.  Only then does it park its key or stop the
+ * projection.  Since failures come in crowds, the pass after that isolates each event.
  */
 #include "postgres.h"
 
@@ -12,42 +13,49 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "consumer/failure.h"
-#include "consumer/parking.h"
 #include "core/errors.h"
-#include "core/query.h"
+#include "core/lock.h"
 #include "core/settings.h"
 #include "core/text.h"
 #include "model/watchdog.h"
 #include "projection/batch.h"
 #include "projection/merge.h"
 #include "projection/pass.h"
-#include "projection/trail.h"
 
 /*
- * A longer batch writes each row less often.  A handler gains nothing from that, and holds the
- * streams that it appends to, and their feed, until the commit.
+ * A longer batch writes each row less often.  A handler gains nothing from that, and until the
+ * commit it blocks the streams that it has appended to, and their readers.
  */
 #define REDUCER_BATCH_MS 500
 #define HANDLER_BATCH_MS 10
 
-/* Each pass is a subtransaction, and too many of those slow down everybody's snapshots. */
-#define MAX_PASSES 48
+/* Beyond 64 subtransactions that have written, a transaction slows everybody's snapshots. */
+#define MAX_SUBTRANSACTIONS 48
 
-/* A handler that appends can lose a race for its stream, and win the next. */
-#define MAX_CONFLICTS 5
+/* Keys that are streams share no events, so nothing is gained by replaying many together. */
+#define MAX_REPLAYED_STREAMS 1024
 
-typedef struct Run
+/* What a batch may still spend on one of its two parts. */
+typedef struct Budget
 {
-	Batch *batch;
 	TimestampTz deadline;
-	int passes;
-} Run;
+	int subtransactions;
+} Budget;
+
+static Budget
+new_budget(const Batch *batch)
+{
+	int duration_ms =
+		projection_has(batch->projection, FUNCTION_REDUCER) ? REDUCER_BATCH_MS : HANDLER_BATCH_MS;
+
+	return (Budget){TimestampTzPlusMilliseconds(GetCurrentTimestamp(), duration_ms),
+					MAX_SUBTRANSACTIONS};
+}
 
 static bool
-is_over(const Run *run)
+is_spent(const Budget *budget)
 {
-	return run->passes >= MAX_PASSES || GetCurrentTimestamp() >= run->deadline;
+	return budget->subtransactions <= 0 || GetCurrentTimestamp() >= budget->deadline;
 }
 
 static void
@@ -57,86 +65,76 @@ run_pass(void *pass)
 }
 
 /*
- * Time can run out between two calls of the reducer too.  Follows that go round in a circle are
- * still their key's fault.  Anything else is the store's own slowness, and may pass.
+ * An error between two calls of the reducer is normally no event's fault.  If follows have gone
+ * round in a circle until time or stack ran out, it is.  Any other timeout there is the store's own
+ * slowness, so it is made an ordinary cancel, which is tried again.
  */
 static void
-assign_blame(Pass *pass, ErrorData *error)
+assign_blame(Activity *activity, ErrorData *error)
 {
-	if (error == NULL || pass->step != STEP_PREPARING)
+	if (activity->step != STEP_PREPARING)
 		return;
-	if (pass->follow_depth > 0 &&
+	if (activity->follow_depth > 0 &&
 		(is_event_timeout(error) || error->sqlerrcode == ERRCODE_STATEMENT_TOO_COMPLEX))
-		pass->step = STEP_APPLYING;
+		activity->step = STEP_APPLYING;
 	else if (is_event_timeout(error))
 		error->message_id = NULL;
 }
 
+/* Afterwards the pass's activity has a key only if an event is to blame for the error. */
 static ErrorData *
-attempt_pass(Run *run, Pass *pass)
+attempt_pass(Pass *pass, Budget *budget)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "pass", ALLOCSET_DEFAULT_SIZES);
-	ErrorData *error = attempt_watched(run_pass, pass, context);
-	bool knows_key;
+	Activity *activity = &pass->activity;
+	ErrorData *error;
 
-	assign_blame(pass, error);
-	knows_key = pass->step == STEP_APPLYING || pass->step == STEP_FINDING_KEYS;
-	pass->key = knows_key ? text_copy(pass->key) : NULL;
-	run->passes++;
+	pass->max_writers = budget->subtransactions;
+	error = attempt_watched(run_pass, pass, context);
+	budget->subtransactions -= 1 + pass->isolation.writer_count;
+	if (error != NULL)
+		assign_blame(activity, error);
+	activity->key = activity->step == STEP_APPLYING || activity->step == STEP_FINDING_KEYS
+						? text_copy(activity->key)
+						: NULL;
 	MemoryContextDelete(context);
 	return error;
 }
 
-static void
-park(const Pass *pass, const ErrorData *error)
-{
-	int32 consumer = pass->projection->consumer->id;
-	Failure failure = failure_from(error, pass->applied_position, NULL);
-	ParkedKey *parked;
-
-	if (pass->step == STEP_FINDING_KEYS)
-	{
-		park_unkeyed_event(consumer, pass->key, failure);
-		return;
-	}
-	parked = parked_key_get(consumer, pass->key);
-	parked->resume_after = pass->position - 1;
-	parked_key_fail(parked, failure, 1);
-}
-
-/* For an error at the pass's first event.  Returns false if the batch should end there instead. */
+/* For an error at a pass's first event.  Returns false if the batch must end before that event. */
 static bool
-park_or_stop(Batch *batch, const Pass *pass, ErrorData *error)
+park_or_stop(Batch *batch, const Activity *activity, ErrorData *error)
 {
 	const Projection *projection = batch->projection;
 
-	if (pass->key != NULL && fault_of(error) == FAULT_OF_EVENT && projection->parks &&
+	if (activity->key != NULL && fault_of(error) == FAULT_OF_EVENT && projection->parks &&
 		projection->mode == MODE_ASYNC)
 	{
-		park(pass, error);
+		park_failure(projection->consumer->id, activity, error);
 		batch->progressed = true;
 		return true;
 	}
 
-	/* What came before is committed first.  The next batch meets the error again, and raises it. */
+	/* The work so far is committed first.  The next batch meets the error again, and raises it. */
 	if (batch->progressed)
 		return false;
-	if (pass->key != NULL)
+	if (activity->key != NULL)
 	{
-		batch->failed_position = pass->applied_position;
-		batch->failed_key = pass->step == STEP_APPLYING ? pass->key : NULL;
+		batch->failed_position = activity->applied_position;
+		batch->failed_key = activity->step == STEP_APPLYING ? activity->key : NULL;
 	}
 	ReThrowError(error);
 }
 
-/* Moves the filter's start as it goes.  Returns whether it has got to the end. */
+/*
+ * Runs passes like the given one until its range is done, and returns true, or until the budget is
+ * spent.  The start of the range moves to where they have got, and their events are counted.
+ */
 static bool
-run_range(Run *run, Pass *range)
+run_range(Batch *batch, Pass *range, Budget *budget)
 {
-	Batch *batch = run->batch;
-	int64 retry_through = 0; /* while a failed pass is run again in part */
-	bool writes_each_event = false;
+	int64 redo_through = 0; /* set while the part before a failure is run again */
 	int conflicts = 0;
 
 	for (;;)
@@ -144,12 +142,12 @@ run_range(Run *run, Pass *range)
 		Pass pass = *range;
 		ErrorData *error;
 
-		/* A deadline that passed during the failed pass must not keep us from its cause. */
-		pass.deadline = retry_through != 0 ? 0 : run->deadline;
-		pass.writes_each_event = writes_each_event;
-		if (retry_through != 0)
-			pass.filter.through = retry_through;
-		error = attempt_pass(run, &pass);
+		/* Time that a failed pass has used up must not keep us from reaching the failure again. */
+		pass.deadline = redo_through != 0 ? 0 : budget->deadline;
+		pass.read_count = 0;
+		if (redo_through != 0)
+			pass.filter.through = redo_through;
+		error = attempt_pass(&pass, budget);
 
 		if (error == NULL)
 		{
@@ -157,25 +155,32 @@ run_range(Run *run, Pass *range)
 			batch->applied_count += pass.applied_count;
 			range->read_count += pass.read_count;
 			range->filter.after = pass.reached;
-			if (retry_through == 0 || !pass.exhausted)
+			if (pass.has_calmed)
+				range->isolates = false;
+			else if (redo_through == 0 || !pass.exhausted)
 				return pass.exhausted;
-			retry_through = 0;
-			if (run->passes >= MAX_PASSES)
+			else
+				redo_through = 0;
+			if (redo_through == 0 &&
+				(pass.has_calmed ? is_spent(budget) : budget->subtransactions <= 0))
 				return false;
 		}
 		else if (fault_of(error) == FAULT_PASSING)
 			ReThrowError(error);
-		else if (pass.step == STEP_FLUSHING && !writes_each_event)
+		else if (pass.activity.step == STEP_FLUSHING && !range->writes_each_event)
 		{
-			writes_each_event = true;
-			retry_through = pass.position;
+			range->writes_each_event = true;
+			redo_through = pass.activity.position;
 		}
-		else if (pass.key != NULL && pass.applied_count > 0)
-			retry_through = pass.position - 1;
+		else if (pass.activity.key != NULL && pass.read_count > 0)
+			redo_through = pass.activity.position - 1;
 		else if (error->sqlerrcode == ERRCODE_WRONG_EXPECTED_VERSION && ++conflicts < MAX_CONFLICTS)
 			continue;
-		else if (!park_or_stop(batch, &pass, error) || is_over(run))
+		else if (!park_or_stop(batch, &pass.activity, error) ||
+				 ((range->isolates || is_event_timeout(error)) && is_spent(budget)))
 			return false;
+		else
+			range->isolates = true;
 	}
 }
 
@@ -183,12 +188,14 @@ static Pass
 new_range(const Batch *batch, int64 after, int64 through)
 {
 	const Projection *projection = batch->projection;
+	bool is_staged =
+		projection->consumer->rebuilding && projection_has(projection, FUNCTION_REDUCER);
 	Pass range = {
 		.projection = projection,
 		.filter = consumer_filter(projection->consumer),
 		.snapshot = batch->feed->snapshot,
 		.checkpoint = batch->checkpoint,
-		.staged = projection->consumer->rebuilding && projection_has(projection, FUNCTION_REDUCER),
+		.home = is_staged ? HOME_STAGING : HOME_TABLE,
 	};
 
 	range.filter.after = after;
@@ -198,17 +205,18 @@ new_range(const Batch *batch, int64 after, int64 through)
 }
 
 static void
-move_forward(Run *run)
+move_forward(Batch *batch)
 {
-	Batch *batch = run->batch;
 	Checkpoint *checkpoint = batch->checkpoint;
+	Budget budget = new_budget(batch);
 	Pass range = new_range(batch, checkpoint->position, batch->feed->bound);
-	bool at_end = run_range(run, &range);
+	bool at_end = run_range(batch, &range, &budget);
 
+	Assert(range.filter.after <= Max(checkpoint->position, batch->feed->bound));
 	checkpoint->event_count += range.read_count;
 	checkpoint_advance(checkpoint, range.filter.after);
 
-	/* The event that a slot stands at may have been deleted, and then is never read. */
+	/* A slot that is ahead may stand at a deleted event, which no pass would ever reach. */
 	if (at_end && checkpoint->ahead != NULL &&
 		checkpoint_furthest_slot(checkpoint) <= batch->feed->bound)
 	{
@@ -218,156 +226,133 @@ move_forward(Run *run)
 	batch->has_more |= !at_end;
 }
 
-/* Notes how far a key has got, unless it has failed again.  At the checkpoint, it is done. */
-static void
-advance_key(Run *run, text *key, int64 position)
+static int
+compare_positions(const ListCell *a, const ListCell *b)
 {
-	Batch *batch = run->batch;
-	ParkedKey *parked = parked_key_get(batch->checkpoint->consumer, key);
+	int64 left = ((ParkedKey *) lfirst(a))->resume_after;
+	int64 right = ((ParkedKey *) lfirst(b))->resume_after;
 
-	if (!key_is_catching_up(parked))
-		return;
-	if (position >= batch->checkpoint->position)
-		merge_released_key(batch->projection, parked);
-	else if (parked->resume_after < position)
+	return (left > right) - (left < right);
+}
+
+/* Returns the ParkedKey of each of the named keys that is catching up, furthest behind first. */
+static List *
+still_catching_up(int32 consumer, List *keys)
+{
+	List *found = NIL;
+	Parking parking;
+	ListCell *cell;
+
+	parking_open(&parking, consumer);
+	foreach(cell, keys)
 	{
+		ParkedKey *parked = parking_find(&parking, lfirst(cell));
+
+		if (parked != NULL && key_is_catching_up(parked))
+			found = lappend(found, parked);
+	}
+	parking_close(&parking);
+	list_sort(found, compare_positions);
+	return found;
+}
+
+/* Stores how far a replay has brought its keys.  Those that have caught up stop being parked. */
+static void
+advance_keys(Batch *batch, List *keys, int64 position)
+{
+	List *released = still_catching_up(batch->checkpoint->consumer, keys);
+	ListCell *cell;
+
+	if (position >= batch->checkpoint->position)
+	{
+		merge_caught_up_keys(batch->projection, released);
+		batch->progressed = true;
+		return;
+	}
+	foreach(cell, released)
+	{
+		ParkedKey *parked = lfirst(cell);
+
+		if (parked->resume_after >= position)
+			break;
 		parked->resume_after = position;
 		parked_key_save(parked);
 	}
 }
 
-static void
-advance_all_released(const Checkpoint *checkpoint, int64 position)
-{
-	store_query("UPDATE event_store.parked_keys SET resume_after = $4"
-				" WHERE consumer = $1 AND released AND resume_after < $4 AND unkeyed_position = 0"
-				" AND slot % $2 = $3",
-				ARG_INT4(checkpoint->consumer), ARG_INT4(checkpoint->partitions),
-				ARG_INT4(checkpoint->partition), ARG_INT8(position));
-}
-
 /*
- * Replays for the first of the released keys, up to the partition's checkpoint.  A trail serves
- * some of the next as well, and a scan of the log serves all.
+ * Replays some of the released keys, the first among them, towards the partition's checkpoint.
+ * Returns false if the budget was spent before they got there.
  */
 static bool
-replay_released(Run *run, List *released)
+replay(Batch *batch, List *released, Budget *budget)
 {
-	Batch *batch = run->batch;
-	ParkedKey *first = linitial(released);
-	Pass range = new_range(batch, first->resume_after, batch->checkpoint->position);
-	List *keys = list_make1(first->key);
-	ListCell *cell;
-	int64 reached;
+	int64 target = batch->checkpoint->position;
+	Pass range = new_range(batch, ((ParkedKey *) linitial(released))->resume_after, target);
+	int count = key_cursor_capacity(batch->projection, released, target);
 	bool at_end;
 
-	range.repairs = true;
-	if (projection_is_by_stream(batch->projection))
-		range.filter.stream = first->key;
-	else
-		keys = range.only_keys =
-			trail_choose_keys(batch->projection, released, range.filter.through);
-	at_end = run_range(run, &range);
+	/* A key that rejoined while its slot was ahead of the checkpoint would miss what is between. */
+	Assert(batch->checkpoint->ahead == NULL);
 
-	reached = at_end ? range.filter.through : range.filter.after;
-	if (keys == NIL)
-		advance_all_released(batch->checkpoint, reached);
-	foreach(cell, keys)
-		advance_key(run, lfirst(cell), reached);
-	batch->progressed |= at_end;
+	range.reads_by_key = count > 0;
+	for (int i = 0; i < (count > 0 ? count : list_length(released)); i++)
+		range.replayed_keys =
+			lappend(range.replayed_keys, ((ParkedKey *) list_nth(released, i))->key);
+	at_end = range.filter.after >= target || run_range(batch, &range, budget);
+	advance_keys(batch, range.replayed_keys, at_end ? target : range.filter.after);
 	return at_end;
 }
 
 static List *
-released_keys(const Checkpoint *checkpoint, int max_count)
+next_released_keys(const Batch *batch)
 {
 	Parking parking;
 	List *released;
 
-	parking_open(&parking, checkpoint->consumer);
-	released = parking_released(&parking, checkpoint, max_count);
+	parking_open(&parking, batch->checkpoint->consumer);
+	released = parking_released(&parking, batch->checkpoint,
+								projection_is_by_stream(batch->projection) ? MAX_REPLAYED_STREAMS
+																		   : MAX_REPLAYED_KEYS);
 	parking_close(&parking);
 	return released;
 }
 
 static void
-repair(Run *run)
+replay_released_keys(Batch *batch)
 {
-	Batch *batch = run->batch;
-	List *released;
+	List *released = next_released_keys(batch);
+	Budget budget = new_budget(batch);
 
-	/* A key that rejoined a partition with slots ahead of it would miss the events in between. */
-	while (batch->checkpoint->ahead == NULL &&
-		   (released = released_keys(batch->checkpoint, 1)) != NIL)
-	{
-		ParkedKey *parked = linitial(released);
-
-		if (is_over(run))
-		{
-			batch->has_more = true;
-			return;
-		}
-		if (parked->resume_after < batch->checkpoint->position)
-		{
-			if (!projection_is_by_stream(batch->projection))
-				released = released_keys(batch->checkpoint, MAX_TRAIL_KEYS);
-			if (!replay_released(run, released))
-			{
-				batch->has_more = true;
-				return;
-			}
-		}
-		else
-		{
-			run->passes += key_is_staged(parked);
-			merge_released_key(batch->projection, parked);
-			batch->progressed = true;
-		}
-	}
+	while (released != NIL && replay(batch, released, &budget))
+		if ((released = next_released_keys(batch)) != NIL && is_spent(&budget))
+			break;
+	batch->has_more |= released != NIL;
 }
 
-static Run
-start_run(Batch *batch)
-{
-	int duration_ms =
-		projection_has(batch->projection, FUNCTION_REDUCER) ? REDUCER_BATCH_MS : HANDLER_BATCH_MS;
-
-	return (Run){batch, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), duration_ms)};
-}
-
-/* Raises passing faults, and whatever stops the projection.  The caller holds the partition. */
+/*
+ * Raises the errors that may pass, and those that stop the projection.  The caller holds the
+ * partition's lock, or the consumer's exclusively.
+ */
 void
 batch_run(Batch *batch)
 {
 	bool had_slots_ahead = batch->checkpoint->ahead != NULL;
-	Run run = start_run(batch);
 
-	repair(&run);
-	run = start_run(batch);
-	move_forward(&run);
+	Assert(store_holds_lock(STORE_LOCK_CONSUMER, batch->checkpoint->consumer, ExclusiveLock) ||
+		   store_holds_lock(
+			   STORE_LOCK_PARTITION,
+			   PARTITION_LOCK_KEY(batch->checkpoint->consumer, batch->checkpoint->partition),
+			   ExclusiveLock));
+	if (!had_slots_ahead)
+		replay_released_keys(batch);
+	move_forward(batch);
+
+	/* Released keys may have been waiting for the slots to draw level. */
 	batch->has_more |= had_slots_ahead && batch->checkpoint->ahead == NULL;
 }
 
-/* Replays one released key to the end, unless it fails, and moves the partition no further. */
-void
-batch_repair_key(Batch *batch, text *key)
-{
-	ParkedKey *parked;
-
-	while (batch->checkpoint->ahead == NULL &&
-		   key_is_catching_up(parked = parked_key_get(batch->checkpoint->consumer, key)))
-	{
-		Run run = start_run(batch);
-
-		batch->progressed = false;
-		if (parked->resume_after < batch->checkpoint->position)
-			(void) replay_released(&run, list_make1(parked));
-		else
-			merge_released_key(batch->projection, parked);
-	}
-}
-
-/* All batches in this one transaction.  Returns how many events they applied. */
+/* Runs batches in this one transaction until none has more to do.  Returns their applied events. */
 int64
 batches_run_to_end(const Projection *projection, Checkpoint *checkpoint, const Feed *feed)
 {
@@ -388,6 +373,59 @@ batches_run_to_end(const Projection *projection, Checkpoint *checkpoint, const F
 		MemoryContextDelete(context);
 	}
 	return applied_count;
+}
+
+static void
+replay_own_keys_to_end(Batch *batch, List *all_keys)
+{
+	List *keys = NIL;
+	List *released;
+	ListCell *cell;
+
+	foreach(cell, all_keys)
+		if (checkpoint_owns(batch->checkpoint, SLOT_OF_KEY(lfirst(cell))))
+			keys = lappend(keys, lfirst(cell));
+	while (batch->checkpoint->ahead == NULL &&
+		   (released = still_catching_up(batch->checkpoint->consumer, keys)) != NIL)
+	{
+		Budget budget = new_budget(batch);
+
+		/* There is no next batch to leave an error to. */
+		batch->progressed = false;
+		(void) replay(batch, released, &budget);
+	}
+}
+
+/*
+ * Replays those of the keys that are released until each has caught up or failed, and moves no
+ * partition.  If it raises at an event, it sets *failed_position.  The caller holds the consumer's
+ * exclusive lock, and for an inline projection the keys' streams.
+ */
+void
+replay_keys_now(const Projection *projection, List *keys, int64 *failed_position)
+{
+	List *checkpoints = checkpoints_read(projection->consumer);
+	Feed feed = feed_open_through(MAX_POSITION);
+	Batch *batch = palloc0(sizeof(Batch));
+
+	/* An inline projection has no checkpoint, and is always at the end of the log. */
+	Checkpoint at_end = {projection->consumer->id, 0, 1, MAX_POSITION};
+
+	Assert(store_holds_lock(STORE_LOCK_CONSUMER, projection->consumer->id, ExclusiveLock));
+	PG_TRY();
+	{
+		for (int i = 0; i < Max(list_length(checkpoints), 1); i++)
+		{
+			*batch = (Batch){projection, checkpoints ? list_nth(checkpoints, i) : &at_end, &feed};
+			replay_own_keys_to_end(batch, keys);
+		}
+	}
+	PG_FINALLY();
+	{
+		*failed_position = batch->failed_position;
+	}
+	PG_END_TRY();
+	feed_close(&feed);
 }
 
 /* A deferred check would run at commit, with no owner to run as and no event to blame. */

@@ -8,10 +8,13 @@
 #include "consumer/checkpoint.h"
 #include "projection/definition.h"
 
+/* How many released keys are replayed together, at most. */
+#define MAX_REPLAYED_KEYS 16384
+
 typedef struct Batch
 {
 	const Projection *projection;
-	Checkpoint *checkpoint; /* moved, but not saved */
+	Checkpoint *checkpoint; /* the batch moves it, and the caller saves it */
 	const Feed *feed;
 
 	/* The result. */
@@ -26,8 +29,8 @@ typedef struct Batch
 
 extern void make_constraints_immediate(void);
 extern void batch_run(Batch *batch);
-extern void batch_repair_key(Batch *batch, text *key);
 extern int64 batches_run_to_end(const Projection *projection, Checkpoint *checkpoint,
 								const Feed *feed);
+extern void replay_keys_now(const Projection *projection, List *keys, int64 *failed_position);
 
 #endif

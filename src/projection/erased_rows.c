@@ -2,10 +2,13 @@
  * erased_rows.c
  *		Seeing to it that the rows which held erased data go.
  *
- * An erased key is a released one, so its partition normally replays it and replaces its row.  This
- * deals with all the rest, first in the erasing transaction and then as a worker's task, which runs
- * for paused and failed projections too.  It replays the keys that no partition will, and removes
- * the row of any that does not get to the end.
+ * An erasure sends each key that it concerns back to its first event, and lists it in erased_keys.
+ * Normally the key's partition then replays it, which replaces its row, and all that is left to do
+ * here is to strike it off the list.  But an inline projection has no partition, a paused or failed
+ * one does not run, and a replay may fail.  So this file replays the keys that no partition will,
+ * and deletes the row of any that does not get to the end.
+ *
+ * That is done first in the erasing transaction, and then by a worker's task.
  */
 #include "postgres.h"
 
@@ -19,28 +22,35 @@
 #include "core/lock.h"
 #include "core/query.h"
 #include "core/subtransaction.h"
+#include "core/text.h"
 #include "model/code.h"
 #include "projection/batch.h"
 #include "projection/erased_rows.h"
 #include "projection/sources.h"
 
-/* A worker stops after this long, to let the partitions and others have the lock. */
+/* A worker stops after this long, to let the partitions and others have the consumer's lock. */
 #define ROUND_MS 500
 #define REST_MS 20
 
-typedef struct Settling
+/* A row that could not be deleted is tried again after this long. */
+#define RETRY_MS 10000
+
+#define KEYS_PER_GROUP 1024
+
+typedef struct Cleanup
 {
 	const Projection *projection;
-	List *checkpoints;
 	bool is_stopped;
-	TimestampTz deadline;
+	TimestampTz deadline; /* a worker's; DT_NOEND for others, who also ignore retry_at */
 
-	text *key;
+	/* What the current subtransaction works on. */
+	List *keys;
 	int64 failed_position;
 
 	int stuck_count;
-	ErrorData *stuck_on; /* the first reason that a row could not be removed */
-} Settling;
+	int stuck_sqlstate;		/* the first reason that a row could not be deleted */
+	TimestampTz next_retry; /* the earliest of the keys that were passed over, or 0 */
+} Cleanup;
 
 static bool
 is_kept_by_appends(const Projection *projection)
@@ -48,65 +58,48 @@ is_kept_by_appends(const Projection *projection)
 	return projection->mode == MODE_INLINE && !projection->consumer->rebuilding;
 }
 
-static Settling
-start_settling(const Projection *projection, TimestampTz deadline)
+static Cleanup
+start_cleanup(const Projection *projection, TimestampTz deadline)
 {
-	List *checkpoints = checkpoints_read(projection->consumer);
+	const Consumer *consumer = projection->consumer;
 
-	return (Settling){projection, checkpoints,
-					  projection->consumer->paused || checkpoints_find_failed(checkpoints) != NULL,
-					  deadline};
+	return (Cleanup){
+		projection, consumer->paused || checkpoints_find_failed(checkpoints_read(consumer)) != NULL,
+		deadline};
 }
 
-/* All but those that a partition is replaying, and those that wait for a retry or a resume. */
-static QueryResult
-keys_to_settle(const Settling *settling)
+/* False while a partition is replaying the key, or if its row is gone and it waits for a retry. */
+static bool
+needs_attention(const Cleanup *cleanup, text *key)
 {
-	const Projection *projection = settling->projection;
+	const Consumer *consumer = cleanup->projection->consumer;
+	ParkedKey *parked = parked_key_get(consumer->id, key);
+	bool has_failed = parked->state != KEY_NOT_PARKED && !key_is_catching_up(parked);
 
-	return store_query("SELECT e.key FROM event_store.erased_keys e"
-					   " LEFT JOIN event_store.parked_keys p"
-					   "  ON (p.consumer, p.key, p.unkeyed_position) = (e.consumer, e.key, 0)"
-					   " WHERE e.consumer = $1 AND (p.key IS NULL AND NOT $2"
-					   "  OR NOT e.row_removed AND ($3 OR NOT p.released) OR $4 AND p.released)"
-					   " AND ($5 OR e.retry_at IS NULL OR e.retry_at <= clock_timestamp())",
-					   ARG_INT4(projection->consumer->id),
-					   ARG_BOOL(projection->consumer->rebuilding), ARG_BOOL(settling->is_stopped),
-					   ARG_BOOL(is_kept_by_appends(projection)),
-					   ARG_BOOL(settling->deadline == DT_NOEND));
+	if (parked->state == KEY_NOT_PARKED && !consumer->rebuilding)
+		return true;
+	if (key_is_catching_up(parked) && is_kept_by_appends(cleanup->projection))
+		return true;
+	return (cleanup->is_stopped || has_failed) &&
+		   erased_key_status(consumer->id, key) == ERASURE_WAITING;
 }
 
 static void
-replay_key(void *arg)
+replay_keys(void *arg)
 {
-	Settling *settling = arg;
-	Projection resolved = *settling->projection;
-	Checkpoint everything = {resolved.consumer->id, 0, 1, MAX_POSITION};
-	Feed feed = feed_open_through(MAX_POSITION);
-	Batch *batch = palloc(sizeof(Batch));
+	Cleanup *cleanup = arg;
+	Projection resolved = *cleanup->projection;
 
-	*batch = (Batch){&resolved, &everything, &feed};
-	if (settling->checkpoints != NIL)
-		batch->checkpoint = checkpoint_of_slot(settling->checkpoints, SLOT_OF_KEY(settling->key));
 	projection_resolve(&resolved);
-	PG_TRY();
-	{
-		batch_repair_key(batch, settling->key);
-	}
-	PG_FINALLY();
-	{
-		settling->failed_position = batch->failed_position;
-	}
-	PG_END_TRY();
-	feed_close(&feed);
+	replay_keys_now(&resolved, cleanup->keys, &cleanup->failed_position);
 }
 
 /* This needs none of the projection's functions, which may be what is broken. */
 static void
 remove_row(void *arg)
 {
-	Settling *settling = arg;
-	Projection bare = *settling->projection;
+	Cleanup *cleanup = arg;
+	Projection bare = *cleanup->projection;
 	RoleSwitch previous;
 	RowPlace place;
 	Model *model;
@@ -115,7 +108,7 @@ remove_row(void *arg)
 	projection_resolve(&bare);
 	previous = role_become(bare.owner, bare.settings);
 	model = model_open(&bare, RowExclusiveLock);
-	place = (RowPlace){key_to_values(model->key, settling->key)};
+	place = (RowPlace){key_to_values(model->key, linitial(cleanup->keys))};
 	(void) model_fetch(model, &place);
 	model_write(model, &place, NULL);
 	CommandCounterIncrement();
@@ -124,10 +117,13 @@ remove_row(void *arg)
 }
 
 static ErrorData *
-attempt_on_key(void (*work)(void *arg), Settling *settling, MemoryContext context)
+attempt_on_keys(void (*work)(void *arg), Cleanup *cleanup, List *keys)
 {
-	ErrorData *error = attempt(work, settling, context);
+	ErrorData *error;
 
+	cleanup->keys = keys;
+	cleanup->failed_position = 0;
+	error = attempt(work, cleanup, CurrentMemoryContext);
 	if (error != NULL && fault_of(error) == FAULT_PASSING)
 		ReThrowError(error);
 	return error;
@@ -135,119 +131,213 @@ attempt_on_key(void (*work)(void *arg), Settling *settling, MemoryContext contex
 
 /* Returns whether the row is gone. */
 static bool
-try_to_remove_row(Settling *settling, MemoryContext scratch)
+try_to_remove_row(Cleanup *cleanup, text *key)
 {
-	ErrorData *error = attempt_on_key(remove_row, settling, scratch);
+	ErrorData *error = attempt_on_keys(remove_row, cleanup, list_make1(key));
 
-	if (error != NULL && settling->stuck_count++ == 0)
-		settling->stuck_on = error;
+	if (error != NULL && cleanup->stuck_count++ == 0)
+		cleanup->stuck_sqlstate = error->sqlerrcode;
 	return error == NULL;
 }
 
+/* An error undoes the replay of all the keys, so they are then tried one by one. */
 static void
-try_to_replay(Settling *settling, MemoryContext scratch)
+try_to_replay(Cleanup *cleanup, List *keys)
 {
-	ErrorData *error = attempt_on_key(replay_key, settling, scratch);
+	ErrorData *error = attempt_on_keys(replay_keys, cleanup, keys);
+	ListCell *cell;
 
-	/* A partition would meet the error again, and deal with it.  For this key there is none. */
-	if (error != NULL && is_kept_by_appends(settling->projection))
-		parked_key_fail(parked_key_get(settling->projection->consumer->id, settling->key),
-						failure_from(error, settling->failed_position, NULL), 1);
+	if (error == NULL)
+		return;
+	if (list_length(keys) > 1)
+		foreach(cell, keys)
+			try_to_replay(cleanup, list_make1(lfirst(cell)));
+
+	/* Elsewhere the key's partition will meet the error again, and record it. */
+	else if (is_kept_by_appends(cleanup->projection))
+		parked_key_fail(parked_key_get(cleanup->projection->consumer->id, linitial(keys)),
+						failure_from(error, cleanup->failed_position, NULL), 1);
+}
+
+/* A key that no stream feeds any more may be erased data itself, and its skips would still name it. */
+static void
+strike_off(const Projection *projection, Sources *sources, const text *key)
+{
+	int32 consumer = projection->consumer->id;
+	Parking parking;
+
+	parking_open(&parking, consumer);
+	parking_close(&parking);
+	if (!sources_prune_key(sources, key) && parking.any_skipped)
+		store_query(
+			"DELETE FROM event_store.skips WHERE consumer = $1 AND key = $2 AND NOT every_key"
+			" AND NOT EXISTS (SELECT FROM event_store.stored_streams WHERE name = $2)",
+			ARG_INT4(consumer), ARG_TEXT(key));
+	erased_key_set(consumer, key, ERASURE_NONE, 0);
 }
 
 static void
-settle_key(Settling *settling, MemoryContext scratch)
+clean_group(Cleanup *cleanup, List *keys)
 {
-	const Projection *projection = settling->projection;
+	const Projection *projection = cleanup->projection;
 	int32 consumer = projection->consumer->id;
-	text *key = settling->key;
+	List *released = NIL;
+	Sources *sources;
+	ListCell *cell;
 
 	if (projection->mode == MODE_INLINE)
-		hold_streams(list_make1(key));
-	if (key_is_catching_up(parked_key_get(consumer, key)))
-		try_to_replay(settling, scratch);
+		hold_streams(keys);
+	foreach(cell, keys)
+		if (key_is_catching_up(parked_key_get(consumer, lfirst(cell))))
+			released = lappend(released, lfirst(cell));
+	if (released != NIL)
+		try_to_replay(cleanup, released);
 
-	if (!projection->consumer->rebuilding && parked_key_get(consumer, key)->state == KEY_NOT_PARKED)
+	sources = sources_open(projection);
+	foreach(cell, keys)
 	{
-		sources_prune_key(consumer, key);
-		erased_key_set(consumer, key, ERASURE_NONE);
-	}
-	else if (erased_key_status(consumer, key) == ERASURE_WAITING)
-	{
-		if (try_to_remove_row(settling, scratch))
-			erased_key_set(consumer, key, ERASURE_ROW_REMOVED);
+		text *key = lfirst(cell);
+
+		if (!projection->consumer->rebuilding &&
+			parked_key_get(consumer, key)->state == KEY_NOT_PARKED)
+			strike_off(projection, sources, key);
+		else if (erased_key_status(consumer, key) != ERASURE_WAITING)
+			continue;
+		else if (try_to_remove_row(cleanup, key))
+			erased_key_set(consumer, key, ERASURE_ROW_REMOVED, 0);
 		else
-			store_query("UPDATE event_store.erased_keys"
-						" SET retry_at = clock_timestamp() + interval '10 s'"
-						" WHERE consumer = $1 AND key = $2",
-						ARG_INT4(consumer), ARG_TEXT(key));
+			erased_key_set(consumer, key, ERASURE_WAITING,
+						   TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
 	}
+	sources_close(sources);
 }
 
-/* The reason is given by its code alone: the text may quote the row. */
+/* The error is named by its SQLSTATE alone, since its message may quote the row. */
 static void
-warn_of_stuck_rows(const Settling *settling)
+warn_of_stuck_rows(const Cleanup *cleanup)
 {
-	if (settling->stuck_count > 0)
+	if (cleanup->stuck_count > 0)
 		ereport(WARNING,
 				errmsg_plural("%s has %d row with erased data that could not be removed",
 							  "%s has %d rows with erased data that could not be removed",
-							  settling->stuck_count, consumer_label(settling->projection->consumer),
-							  settling->stuck_count),
+							  cleanup->stuck_count, consumer_label(cleanup->projection->consumer),
+							  cleanup->stuck_count),
 				errdetail("Deleting from table %s failed with SQLSTATE %s.",
-						  settling->projection->table_name,
-						  unpack_sql_state(settling->stuck_on->sqlerrcode)));
+						  cleanup->projection->table_name,
+						  unpack_sql_state(cleanup->stuck_sqlstate)));
+}
+
+/* Returns up to max_count erased keys that need attention, from beyond the given one unless NULL. */
+static List *
+next_group(Cleanup *cleanup, const text *after, int max_count)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "erased key", ALLOCSET_DEFAULT_SIZES);
+	text *key = after != NULL ? text_copy(after) : NULL;
+	List *group = NIL;
+
+	while (list_length(group) < max_count)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		TimestampTz retry_at;
+		text *next = erased_key_after(cleanup->projection->consumer->id, key, &retry_at);
+		bool is_due = cleanup->deadline == DT_NOEND || retry_at <= GetCurrentTimestamp();
+		bool is_wanted = next != NULL && is_due && needs_attention(cleanup, next);
+
+		MemoryContextSwitchTo(caller);
+		if (next == NULL)
+			break;
+		if (key != NULL)
+			pfree(key);
+		key = text_copy(next);
+		if (is_wanted)
+			group = lappend(group, text_copy(key));
+		if (!is_due && (cleanup->next_retry == 0 || retry_at < cleanup->next_retry))
+			cleanup->next_retry = retry_at;
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	return group;
 }
 
 static void
-settle(Settling *settling)
+clean_in_scratch(Cleanup *cleanup, List *keys)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "erasure", ALLOCSET_DEFAULT_SIZES);
-	QueryResult keys = keys_to_settle(settling);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *group = NIL;
+	ListCell *cell;
 
-	for (uint64 i = 0; i < keys.count; i++)
-	{
-		settling->key = DatumGetTextPP(query_value(keys, i, 0));
-		settle_key(settling, scratch);
-		MemoryContextReset(scratch);
-		if (GetCurrentTimestamp() >= settling->deadline)
-			break;
-	}
+	Assert(store_holds_lock(STORE_LOCK_CONSUMER, cleanup->projection->consumer->id, ExclusiveLock));
+	foreach(cell, keys)
+		if (needs_attention(cleanup, lfirst(cell)))
+			group = lappend(group, lfirst(cell));
+	if (group != NIL)
+		clean_group(cleanup, group);
+	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	warn_of_stuck_rows(settling);
 }
 
-/* The caller holds the consumer's exclusive lock, here and below. */
-void
-erasures_settle(const Projection *projection)
+static void
+clean_all(Cleanup *cleanup)
 {
-	Settling settling = start_settling(projection, DT_NOEND);
+	List *group = NIL;
 
-	if (erased_key_status(projection->consumer->id, NULL) != ERASURE_NONE)
-		settle(&settling);
+	while ((group = next_group(cleanup, group ? llast(group) : NULL, KEYS_PER_GROUP)) != NIL)
+	{
+		clean_in_scratch(cleanup, group);
+		if (GetCurrentTimestamp() >= cleanup->deadline)
+			break;
+	}
+	warn_of_stuck_rows(cleanup);
+}
+
+/* Deals with all of the projection's erased keys. */
+void
+erased_rows_clean_all(const Projection *projection)
+{
+	Cleanup cleanup = start_cleanup(projection, DT_NOEND);
+
+	clean_all(&cleanup);
+}
+
+/* Deals with keys that have just been erased.  Those of earlier erasures are left to the workers. */
+void
+erased_rows_clean(const Projection *projection, List *keys)
+{
+	Cleanup cleanup = start_cleanup(projection, DT_NOEND);
+	List *group = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		group = lappend(group, lfirst(cell));
+		if (list_length(group) < KEYS_PER_GROUP && lnext(keys, cell) != NULL)
+			continue;
+		clean_in_scratch(&cleanup, group);
+		group = NIL;
+	}
+	warn_of_stuck_rows(&cleanup);
 }
 
 /* For when the projection lets go of its table, whose rows then can no longer be rebuilt. */
 void
 erasures_abandon(const Projection *projection)
 {
-	Settling settling = {projection};
+	Cleanup cleanup = {projection};
 	QueryResult keys = store_query("WITH gone AS (DELETE FROM event_store.erased_keys"
 								   "  WHERE consumer = $1 RETURNING key, row_removed)"
 								   " SELECT key FROM gone WHERE NOT row_removed",
 								   ARG_INT4(projection->consumer->id));
 
 	for (uint64 i = 0; i < keys.count; i++)
-	{
-		settling.key = DatumGetTextPP(query_value(keys, i, 0));
-		(void) try_to_remove_row(&settling, CurrentMemoryContext);
-	}
-	warn_of_stuck_rows(&settling);
+		(void) try_to_remove_row(&cleanup, DatumGetTextPP(query_value(keys, i, 0)));
+	warn_of_stuck_rows(&cleanup);
 	sources_remove_all(projection->consumer->id);
 }
 
-/* An inline projection must not fold an event into a row that starts from nothing. */
+/* Raises if the key's row was deleted for an erasure: a new event would find it at its defaults. */
 void
 erasure_require_row(const Projection *projection, text *key)
 {
@@ -274,45 +364,34 @@ projection_erasure_tasks(void)
 
 /* Returns false if there is nothing to do. */
 static bool
-look_for_work(int32 id, Settling *settling)
+look_for_work(int32 id, Cleanup *cleanup)
 {
 	Consumer *consumer = consumer_with_id(id);
 
 	if (consumer == NULL)
 		return false;
-	*settling = start_settling(projection_read(consumer),
-							   TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ROUND_MS));
-	return keys_to_settle(settling).count > 0;
-}
-
-static TimestampTz
-next_retry(int32 id)
-{
-	QueryResult first = store_query("SELECT min(retry_at) FROM event_store.erased_keys"
-									" WHERE consumer = $1 AND retry_at > now()",
-									ARG_INT4(id));
-	Datum retry_at = query_value(first, 0, 0);
-
-	return retry_at != (Datum) 0 ? DatumGetTimestampTz(retry_at) : 0;
+	*cleanup = start_cleanup(projection_read(consumer),
+							 TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ROUND_MS));
+	return next_group(cleanup, NULL, 1) != NIL;
 }
 
 TaskOutcome
 projection_run_erasures(const TaskSpec *task)
 {
 	int32 id = task->consumer;
-	Settling settling;
+	Cleanup cleanup = {0};
 
-	/* First look without holding the partitions up. */
+	/* The exclusive lock stops the partitions, so it is taken only if there seems to be work. */
 	if (!store_try_lock(STORE_LOCK_CONSUMER, id, ShareLock))
 		return (TaskOutcome){0};
-	if (!look_for_work(id, &settling))
-		return (TaskOutcome){.rest_ms = REST_MS, .due_at = next_retry(id)};
+	if (!look_for_work(id, &cleanup))
+		return (TaskOutcome){.rest_ms = REST_MS, .due_at = cleanup.next_retry};
 	store_unlock(STORE_LOCK_CONSUMER, id, ShareLock);
 
-	/* This also asks for another run. */
+	/* Taking it this way also wakes this task again at the commit, for whatever is left. */
 	consumer_lock(id, ExclusiveLock);
 	make_constraints_immediate();
-	if (look_for_work(id, &settling))
-		settle(&settling);
+	if (look_for_work(id, &cleanup))
+		clean_all(&cleanup);
 	return (TaskOutcome){0};
 }

@@ -2,9 +2,9 @@
  * follows.c
  *		Which keys follow which streams.
  *
- * A row is there from the event at which the key began to follow to the one at which it stopped,
- * and commits with the checkpoint.  That is all that exactly-once needs, so delivering a followed
- * event writes nothing here.
+ * A row is inserted by the event at which the key begins to follow, and deleted by the one at which
+ * it stops.  Both commit with the key's position, which therefore also says how much of the stream
+ * the key has had.  So delivering a followed event writes nothing here.
  */
 #include "postgres.h"
 
@@ -42,6 +42,10 @@ follows_open(Follows *follows, int32 consumer)
 {
 	follows->consumer = consumer;
 	store_table_open(&follows->table, &follows_table, RowExclusiveLock);
+
+	/* An index that a subtransaction opened could not stay open after it. */
+	(void) store_table_index(&follows->table, FOLLOWS_BY_STREAM);
+	(void) store_table_index(&follows->table, FOLLOWS_BY_KEY);
 }
 
 void
@@ -133,6 +137,18 @@ text *
 followers_next(TableScan *scan)
 {
 	return table_scan_next(scan) ? DatumGetTextPP(scan->row->tts_values[COLUMN_KEY]) : NULL;
+}
+
+/* Has the stream more than so many followers?  It looks at no more than that. */
+bool
+followers_outnumber(Follows *follows, const text *stream, int count)
+{
+	TableScan scan = followers_open(follows, stream);
+
+	while (count >= 0 && table_scan_step(&scan))
+		count--;
+	table_scan_close(&scan);
+	return count < 0;
 }
 
 static int64

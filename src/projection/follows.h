@@ -24,6 +24,7 @@ extern void follows_close(Follows *follows);
 /* The followers as they were at the start of the scan. */
 extern TableScan followers_open(Follows *follows, const text *stream);
 extern text *followers_next(TableScan *scan);
+extern bool followers_outnumber(Follows *follows, const text *stream, int count);
 
 extern void follows_remove_all(int32 consumer);
 

@@ -6,8 +6,8 @@
  * on the table or its rows stays, and older snapshots still see the old rows.  A parked key keeps
  * its old row until it has caught up.
  *
- * Staged rows have met no unique index, foreign key or trigger.  Where the table has one, each
- * write is tried on its own, and a row that the table will not take parks its key.
+ * Staged rows have not been checked by the table's unique indexes, foreign keys or triggers.  If it
+ * has any, each write gets a subtransaction, and a row that the table rejects parks its key.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "consumer/failure.h"
+#include "core/lock.h"
 #include "core/query.h"
 #include "core/subtransaction.h"
 #include "core/text.h"
@@ -101,7 +102,7 @@ reject(Merge *merge, const text *key, ErrorData *error, int64 position)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Allocates in scratch. */
+/* The caller has switched to the code's scratch context. */
 static void
 merge_key(Merge *merge, text *key, StagedRow staged)
 {
@@ -113,7 +114,7 @@ merge_key(Merge *merge, text *key, StagedRow staged)
 	if (!write.model->writes_show)
 		model_write(write.model, &write.place, write.row);
 	else if ((error = attempt(do_write, &write, CurrentMemoryContext)) != NULL)
-		reject(merge, key, error, staged.blame);
+		reject(merge, key, error, staged.changed_by);
 }
 
 static void
@@ -136,7 +137,7 @@ delete_if_gone(text *key, void *arg)
 		merge_named_key(merge, key);
 }
 
-/* Returns how many. */
+/* Returns how many there are, apart from those of parked keys. */
 static int64
 merge_staged_rows(Merge *merge)
 {
@@ -167,7 +168,10 @@ count_down(text *key, void *count)
 	(*(int64 *) count)--;
 }
 
-/* Where order cannot matter, deleting comes last: a count then mostly shows that no key is gone. */
+/*
+ * Rows that are gone are deleted first if a unique value of theirs may be needed.  Otherwise that
+ * comes last, when counting the table's rows usually shows that there is none to look for.
+ */
 static void
 write_difference(Merge *merge)
 {
@@ -187,7 +191,7 @@ write_difference(Merge *merge)
 		model_each_key(model, delete_if_gone, merge);
 }
 
-/* A row may only have come too early: before its parent, or before another gave up a unique value. */
+/* A row may just have come too early: before its parent, or before another gave up a unique value. */
 static void
 retry_rejections(Merge *merge)
 {
@@ -198,7 +202,7 @@ retry_rejections(Merge *merge)
 		earlier = merge->rejections;
 		merge->rejections = NIL;
 
-		/* From alternate ends, so that a chain in either direction takes one round. */
+		/* Each round reverses the order, so rows that wait for each other in a chain need only one. */
 		for (int i = list_length(earlier) - 1; i >= 0; i--)
 			merge_named_key(merge, ((Rejection *) list_nth(earlier, i))->key);
 	} while (list_length(merge->rejections) < list_length(earlier));
@@ -209,7 +213,7 @@ static void
 replace_rejected_rows(void *arg)
 {
 	const Merge *rejected = arg;
-	Merge merge; /* of its own, since a scan must not cross a subtransaction's start */
+	Merge merge; /* the caller's has scans open, which a subtransaction must not advance */
 	ListCell *cell;
 
 	merge_open(&merge, rejected->projection);
@@ -273,17 +277,18 @@ park_rejections(const Merge *merge)
 	}
 }
 
-/* The caller holds the consumer's exclusive lock. */
+/* Ends a whole rebuild.  The keys that are still parked keep their staged rows. */
 void
 merge_all(const Projection *projection)
 {
 	Merge merge;
 
+	Assert(store_holds_lock(STORE_LOCK_CONSUMER, projection->consumer->id, ExclusiveLock));
 	merge_open(&merge, projection);
 	write_difference(&merge);
 	retry_rejections(&merge);
 
-	/* Not where triggers or foreign keys would take the deletions at their word. */
+	/* A trigger or a foreign key would treat the passing deletions as real ones. */
 	if (list_length(merge.rejections) > 1 && !merge.code->model->needs_sql)
 	{
 		ErrorData *error = attempt(replace_rejected_rows, &merge, CurrentMemoryContext);
@@ -295,7 +300,7 @@ merge_all(const Projection *projection)
 	}
 	merge_close(&merge);
 
-	/* The rest runs no user code, and takes as long as the table is large. */
+	/* The rest runs no user's code, and must not time out however large the table is. */
 	(void) watchdog_stop();
 	park_rejections(&merge);
 	store_query("WITH parked AS (UPDATE event_store.parked_keys SET staged = true"
@@ -306,21 +311,50 @@ merge_all(const Projection *projection)
 	sources_prune_all(projection->consumer->id);
 }
 
-/* The key has caught up with its partition, and stops being parked unless its row is rejected. */
+/*
+ * For keys that have reached their partition's checkpoint.  They stop being parked, unless the table
+ * rejects their staged rows.  During a whole rebuild those stay staged, like all the others.
+ */
 void
-merge_released_key(const Projection *projection, ParkedKey *parked)
+merge_caught_up_keys(const Projection *projection, List *parked_keys)
 {
-	Merge merge = {0};
+	List *staged = NIL;
+	Merge merge;
+	ListCell *cell;
 
-	if (key_is_staged(parked) && !projection->consumer->rebuilding)
+	foreach(cell, parked_keys)
 	{
-		merge_open(&merge, projection);
-		merge_named_key(&merge, parked->key);
-		staging_remove(&merge.staging, parked->key);
-		merge_close(&merge);
+		ParkedKey *parked = lfirst(cell);
+
+		Assert(key_is_catching_up(parked));
+		if (key_is_staged(parked) && !projection->consumer->rebuilding)
+			staged = lappend(staged, parked);
+		else
+			parked_key_remove(parked);
 	}
-	if (merge.rejections != NIL)
-		park_rejections(&merge);
-	else
-		parked_key_remove(parked);
+	if (staged == NIL)
+		return;
+
+	merge_open(&merge, projection);
+	foreach(cell, staged)
+	{
+		merge_named_key(&merge, ((ParkedKey *) lfirst(cell))->key);
+		CommandCounterIncrement();
+	}
+	retry_rejections(&merge);
+	foreach(cell, staged)
+		staging_remove(&merge.staging, ((ParkedKey *) lfirst(cell))->key);
+	merge_close(&merge);
+
+	/* A rejected key starts again from its first event, and so has not caught up any more. */
+	park_rejections(&merge);
+	foreach(cell, staged)
+	{
+		ParkedKey *parked = lfirst(cell);
+
+		if (merge.rejections != NIL)
+			parked = parked_key_get(parked->consumer, parked->key);
+		if (key_is_catching_up(parked))
+			parked_key_remove(parked);
+	}
 }

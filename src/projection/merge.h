@@ -9,7 +9,7 @@
 #include "projection/definition.h"
 
 extern void merge_all(const Projection *projection);
-extern void merge_released_key(const Projection *projection, ParkedKey *parked);
+extern void merge_caught_up_keys(const Projection *projection, List *parked_keys);
 extern void restart_key(const Projection *projection, ParkedKey *parked);
 
 #endif

@@ -2,14 +2,12 @@
  * pass.c
  *		Applying a range of events to a projection.
  *
- * This is the one fold: workers, catch_up, rebuilds and inline projections all come through here.
- * An event goes to its own keys and then to its stream's followers.  A pass catches no error; it
- * only keeps track of where it is, so that batch.c can tell whose fault one was.
+ * A pass reads events in order, finds the keys that each is for, and has fold.c apply it to those
+ * that are due to get it.  An event goes to its own keys and then to its stream's followers.
+ * Unless the pass isolates, it catches no error, and batch.c works out whose fault one was.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -17,307 +15,253 @@
 
 #include "core/text.h"
 #include "model/watchdog.h"
-#include "projection/follows.h"
 #include "projection/pass.h"
-#include "projection/row_cache.h"
-#include "projection/sources.h"
-#include "projection/trail.h"
-#include "types/present.h"
 
-typedef struct Fold
+/* An isolating pass ends after so many successes in a row, since a plain one is much faster. */
+#define CALM_STREAK 1000
+
+typedef struct Router
 {
 	Pass *pass;
-	Code *code;
-	RowCache *states;
-	Parking *parking; /* NULL without a checkpoint */
-	Follows follows;
-	Presenter presenter; /* events are upcast last, so that a failure has a key to blame */
-	Sources *sources;	 /* NULL if keyed by stream */
-	Trail *trail;		 /* NULL if it scans the log */
-	bool applied;		 /* the current event, to some key */
-} Fold;
-
-static void apply(Fold *fold, CachedRow *state, const Event *event);
-
-/* Is it among the first so many of the list? */
-static bool
-contains_key(List *keys, int count, const text *key)
-{
-	for (int i = 0; i < count; i++)
-		if (text_equal(list_nth(keys, i), key))
-			return true;
-	return false;
-}
-
-/* The stream's events from before the current one.  Later ones come through deliver_to_followers. */
-static void
-apply_earlier_events(Fold *fold, CachedRow *state, text *stream)
-{
-	EventFilter filter = ALL_EVENTS;
-	EventCursor *cursor;
-	const Event *event;
-
-	filter.stream = stream;
-	filter.types = fold->pass->filter.types;
-	filter.through = fold->pass->position - 1;
-	filter.as_stored = true;
-	fold->pass->step = STEP_PREPARING;
-	if (fold->trail != NULL)
-		trail_add_stream(fold->trail, stream);
-	cursor = cursor_open(&filter, fold->pass->snapshot);
-	while ((event = cursor_next(cursor)) != NULL && follows_has(&fold->follows, state->key, stream))
-	{
-		sources_note(fold->sources, state->key, stream);
-		apply(fold, state, event);
-		fold->pass->step = STEP_PREPARING;
-	}
-	cursor_close(cursor);
-}
-
-static void
-change_follows(Fold *fold, CachedRow *state, List *requests)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "follow", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	List *added = NIL;
-	bool any_removed = false;
-	ListCell *cell;
-
-	/* The requests are in scratch, so all are carried out before the reducer runs again. */
-	foreach(cell, requests)
-	{
-		FollowRequest *request = lfirst(cell);
-
-		any_removed |= !request->follow;
-		if (!request->follow)
-			follows_remove(&fold->follows, state->key, request->stream);
-		else if (follows_add(&fold->follows, state->key, request->stream))
-			added = lappend(added, text_copy(request->stream));
-	}
-
-	/* A reducer that follows, unfollows and follows again in one call has followed once. */
-	check_stack_depth();
-	fold->pass->follow_depth++;
-	foreach(cell, added)
-		if (!any_removed || !contains_key(added, foreach_current_index(cell), lfirst(cell)))
-			apply_earlier_events(fold, state, lfirst(cell));
-	fold->pass->follow_depth--;
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-}
-
-static void
-reduce(Fold *fold, CachedRow *state, const Event *event)
-{
-	Pass *pass = fold->pass;
-	Reduction result;
-
-	cached_row_parse_key(fold->states, state);
-	pass->step = STEP_PREPARING;
-	cached_row_load(fold->states, state);
-	pass->step = STEP_APPLYING;
-
-	result = code_reduce(fold->code, state->row, state->key, state->place.key_values, event);
-	cached_row_set(fold->states, state, result.row, event->position);
-	if (pass->writes_each_event || (fold->code->model->writes_show && !state->is_staged))
-	{
-		cached_row_write(fold->states, state);
-		CommandCounterIncrement();
-	}
-
-	/* Or else the next event of a followed stream would bring the row back. */
-	if (result.row == NULL && pass->projection->follows != NULL)
-		follows_remove_key(&fold->follows, state->key);
-	else if (result.follows != NIL)
-		change_follows(fold, state, result.follows);
-}
-
-static void
-apply(Fold *fold, CachedRow *state, const Event *event)
-{
-	Pass *pass = fold->pass;
-
-	if (fold->parking != NULL && parking_is_skipped(fold->parking, event, state->key))
-		return;
-
-	/* Follows that beget follows could go round for ever, so they count as one event. */
-	if (pass->follow_depth <= 1)
-		watchdog_note_progress();
-	code_reset(fold->code);
-	pass->step = STEP_APPLYING;
-	pass->key = state->key;
-	pass->applied_position = event->position;
-	event = present(&fold->presenter, event);
-	if (fold->code->model != NULL)
-		reduce(fold, state, event);
-	else
-		code_handle(fold->code, event);
-	pass->step = STEP_PREPARING;
-	fold->applied = true;
-}
-
-/* Counts the events that wait behind a parked key's failed one.  Returns whether to apply it now. */
-static bool
-passes_parked_key(const Pass *pass, CachedRow *state, int64 position)
-{
-	ParkedKey *parked = state->parked;
-	bool is_due = key_is_catching_up(parked) && position > parked->resume_after;
-
-	if (pass->repairs ? is_due && parked->held_events > 0 : position > parked->resume_after + 1)
-	{
-		parked->held_events += pass->repairs ? -1 : 1;
-		state->parked_changed = true;
-	}
-	return pass->repairs && is_due;
-}
+	Fold fold;
+	NameSet *replayed_keys; /* NULL unless the pass is a replay */
+	bool applied;			/* the current event, to some key */
+} Router;
 
 static void
 flush(Fold *fold)
 {
-	fold->pass->step = STEP_FLUSHING;
-	fold->pass->key = NULL;
-	row_cache_flush(fold->states);
-	fold->pass->step = STEP_PREPARING;
+	fold->activity->step = STEP_FLUSHING;
+	fold->activity->key = NULL;
+	row_cache_flush(fold->rows);
+	fold->activity->step = STEP_PREPARING;
+}
+
+/* Returns false if the key has been parked instead. */
+static bool
+apply(Router *router, CachedRow *cached, const Event *event)
+{
+	Pass *pass = router->pass;
+
+	if (fold_skips(&router->fold, cached->key, event))
+		return true;
+	if (!pass->isolates)
+		fold_apply(&router->fold, cached, event);
+	else if (!isolated_apply(&pass->isolation, &router->fold, cached, event))
+		return false;
+	router->applied = true;
+	return true;
 }
 
 static void
-deliver(Fold *fold, const text *key, const Event *event)
+count_held_events(CachedRow *cached, int change)
 {
-	const Pass *pass = fold->pass;
+	cached->parked->held_events += change;
+	cached->held_events_changed = true;
+}
+
+static void
+replay(Router *router, CachedRow *cached, const Event *event)
+{
+	const ParkedKey *parked = cached->parked;
+
+	/* The keys of one replay stand at different positions, and some may have failed again. */
+	if (parked == NULL || !key_is_catching_up(parked) || event->position <= parked->resume_after)
+		return;
+	if (apply(router, cached, event) && parked->held_events > 0)
+		count_held_events(cached, -1);
+}
+
+static void
+deliver(Router *router, const text *key, const Event *event)
+{
+	const Checkpoint *checkpoint = router->pass->checkpoint;
+	Fold *fold = &router->fold;
 	uint32 hash = key_hash(key);
-	CachedRow *state;
+	CachedRow *cached;
 
-	if (pass->checkpoint != NULL &&
-		!(pass->repairs ? checkpoint_owns(pass->checkpoint, SLOT_OF_HASH(hash))
-						: checkpoint_awaits(pass->checkpoint, SLOT_OF_HASH(hash), event->position)))
+	if (router->replayed_keys != NULL
+			? !set_has_name(router->replayed_keys, key)
+			: checkpoint != NULL &&
+				  !checkpoint_awaits(checkpoint, SLOT_OF_HASH(hash), event->position))
 		return;
-	if (fold->trail != NULL && !trail_is_for(fold->trail, key))
-		return;
-	if (row_cache_is_full(fold->states))
+	Assert(checkpoint == NULL || checkpoint_owns(checkpoint, SLOT_OF_HASH(hash)));
+
+	if (row_cache_is_full(fold->rows))
 		flush(fold);
-
-	state = row_cache_find(fold->states, key, hash);
-	if (fold->sources != NULL && (!pass->repairs || state->parked != NULL))
+	cached = row_cache_find(fold->rows, key, hash);
+	if (fold->sources != NULL)
 		sources_note(fold->sources, key, event->stream);
-	if (state->parked != NULL ? passes_parked_key(pass, state, event->position) : !pass->repairs)
-		apply(fold, state, event);
+
+	if (router->replayed_keys != NULL)
+		replay(router, cached, event);
+	else if (cached->parked == NULL)
+		(void) apply(router, cached, event);
+	else if (event->position > cached->parked->resume_after + 1)
+		count_held_events(cached, 1);
 }
 
+/* Sorted, and without repeats. */
 static List *
-find_keys(Fold *fold, const Event *event)
+own_keys_of(Router *router, const Event *event)
 {
-	Pass *pass = fold->pass;
-	List *keys;
+	Pass *pass = router->pass;
+	Fold *fold = &router->fold;
 
-	if (fold->parking != NULL && (parking_is_skipped(fold->parking, event, NULL) ||
-								  parking_is_unkeyed(fold->parking, event)))
+	if (!set_has_category_of(pass->projection->categories, event->stream))
 		return NIL;
-	code_reset(fold->code);
-	pass->key = text_copy(event->stream);
-	pass->applied_position = event->position;
-	pass->step = STEP_FINDING_KEYS;
-	keys = code_find_keys(fold->code, present(&fold->presenter, event));
-	pass->step = STEP_PREPARING;
-	return keys;
+	if (!projection_has(pass->projection, FUNCTION_KEY))
+		return list_make1(event->stream);
+	if (fold_skips(fold, NULL, event) ||
+		(fold->parking != NULL && parking_is_unkeyed(fold->parking, event)))
+		return NIL;
+	return pass->isolates ? isolated_find_keys(&pass->isolation, fold, event)
+						  : find_keys(fold, event);
+}
+
+static int
+compare_with_cell(const void *key, const void *cell)
+{
+	return text_compare(key, lfirst((const ListCell *) cell));
 }
 
 static void
-deliver_to_followers(Fold *fold, const Event *event, List *own_keys)
+deliver_to_follower(Router *router, const text *key, const Event *event, List *own_keys)
 {
-	TableScan scan = followers_open(&fold->follows, event->stream);
-	const text *key;
+	if (own_keys == NIL || bsearch(key, list_head(own_keys), list_length(own_keys),
+								   sizeof(ListCell), compare_with_cell) == NULL)
+		deliver(router, key, event);
+}
 
+static void
+deliver_to_followers(Router *router, const Event *event, List *own_keys)
+{
+	List *replayed_keys = router->pass->replayed_keys;
+	Follows *follows = &router->fold.follows;
+	const text *key;
+	TableScan scan;
+	ListCell *cell;
+
+	/* Replaying a few keys must not cost a visit to each follower of a popular stream. */
+	if (replayed_keys != NIL &&
+		followers_outnumber(follows, event->stream, list_length(replayed_keys)))
+	{
+		foreach(cell, replayed_keys)
+			if (follows_has(follows, lfirst(cell), event->stream))
+				deliver_to_follower(router, lfirst(cell), event, own_keys);
+		return;
+	}
+
+	scan = followers_open(follows, event->stream);
 	while ((key = followers_next(&scan)) != NULL)
-		if (!contains_key(own_keys, list_length(own_keys), key))
-			deliver(fold, key, event);
+	{
+		watchdog_note_progress();
+		deliver_to_follower(router, key, event, own_keys);
+	}
 	table_scan_close(&scan);
 }
 
 static void
-route(Fold *fold, const Event *event)
+route(Router *router, const Event *event)
 {
-	const Projection *projection = fold->pass->projection;
-	List *keys = NIL;
+	const Projection *projection = router->pass->projection;
+	List *keys;
 	ListCell *cell;
 
 	if (projection_is_by_stream(projection))
 	{
-		deliver(fold, event->stream, event);
+		deliver(router, event->stream, event);
 		return;
 	}
 
-	if (set_has_category_of(projection->categories, event->stream))
-		keys = projection_has(projection, FUNCTION_KEY) ? find_keys(fold, event)
-														: list_make1(event->stream);
+	keys = own_keys_of(router, event);
 	foreach(cell, keys)
-		deliver(fold, lfirst(cell), event);
+		deliver(router, lfirst(cell), event);
 	if (projection->follows != NULL && set_has_category_of(projection->follows, event->stream))
-		deliver_to_followers(fold, event, keys);
+		deliver_to_followers(router, event, keys);
 }
 
-/* The clock costs a twentieth of a fast reducer's time, so one that has got far reads it less. */
+/* Reading the clock costs a twentieth of a fast reducer's time, so it is not read at every event. */
 static inline bool
-is_past_deadline(const Pass *pass)
+should_stop(Pass *pass, bool applied)
 {
-	return pass->deadline != 0 && (pass->applied_count < 256 || pass->applied_count % 8 == 0) &&
-		   GetCurrentTimestamp() >= pass->deadline;
-}
-
-/* Opening a trail can take long, and would then leave no time for following it. */
-static void
-open_trail(Fold *fold)
-{
-	Pass *pass = fold->pass;
-	TimestampTz start = GetCurrentTimestamp();
-
-	fold->trail = trail_open(pass->projection, pass->only_keys, &pass->filter, pass->snapshot);
-	if (pass->deadline != 0)
-		pass->deadline += 2 * (GetCurrentTimestamp() - start);
+	if (pass->isolates)
+	{
+		pass->has_calmed = pass->isolation.success_streak >= CALM_STREAK;
+		if (pass->has_calmed ||
+			(pass->deadline != 0 && pass->isolation.writer_count >= pass->max_writers))
+			return true;
+	}
+	else if (applied ? pass->applied_count >= 256 && pass->applied_count % 8 != 0
+					 : pass->read_count % 256 != 0)
+		return false;
+	return pass->deadline != 0 && GetCurrentTimestamp() >= pass->deadline;
 }
 
 static void
-fold_events(Fold *fold)
+route_events(Router *router)
 {
-	Pass *pass = fold->pass;
-	MemoryContext routing =
+	Pass *pass = router->pass;
+	KeyCursor *by_key = router->fold.key_cursor;
+	MemoryContext per_event =
 		AllocSetContextCreate(CurrentMemoryContext, "keys", ALLOCSET_DEFAULT_SIZES);
-	EventCursor *cursor = fold->trail ? NULL : cursor_open(&pass->filter, pass->snapshot);
-	MemoryContext caller = MemoryContextSwitchTo(routing);
+	EventCursor *cursor = by_key ? NULL : cursor_open(&pass->filter, pass->snapshot);
+	MemoryContext caller = MemoryContextSwitchTo(per_event);
 	const Event *event;
 
-	while ((event = cursor ? cursor_next(cursor) : trail_next(fold->trail)) != NULL)
+	pass->activity.position = pass->filter.after;
+	while ((event = cursor ? cursor_next(cursor) : key_cursor_next(by_key)) != NULL)
 	{
+		Assert(event->position > pass->activity.position);
 		watchdog_note_progress();
-		MemoryContextReset(routing);
-		pass->position = event->position;
-		fold->applied = false;
-		route(fold, event);
+		MemoryContextReset(per_event);
+		pass->activity.position = event->position;
+		router->applied = false;
+		route(router, event);
 		pass->read_count++;
-		pass->applied_count += fold->applied;
-		if (fold->applied && is_past_deadline(pass))
+		pass->applied_count += router->applied;
+		if (should_stop(pass, router->applied))
 			break;
 	}
 	MemoryContextSwitchTo(caller);
 
-	pass->reached = cursor ? cursor_last_scanned(cursor) : trail_last_read(fold->trail);
-	pass->exhausted = cursor ? cursor_is_exhausted(cursor) : trail_is_exhausted(fold->trail);
+	pass->reached = cursor ? cursor_last_scanned(cursor) : pass->activity.position;
+	pass->exhausted = cursor ? cursor_is_exhausted(cursor) : key_cursor_is_exhausted(by_key);
+	Assert(pass->reached >= pass->filter.after);
 	if (cursor != NULL)
 		cursor_close(cursor);
-	else
-		trail_close(fold->trail);
+}
+
+static void
+prepare_replay(Router *router)
+{
+	Pass *pass = router->pass;
+	int count = list_length(pass->replayed_keys);
+	text **names = palloc(count * sizeof(text *));
+	TimestampTz start = GetCurrentTimestamp();
+
+	for (int i = 0; i < count; i++)
+		names[i] = list_nth(pass->replayed_keys, i);
+	router->replayed_keys = set_of_names(names, count);
+	if (pass->reads_by_key)
+		router->fold.key_cursor =
+			key_cursor_open(pass->projection, pass->replayed_keys, &pass->filter, pass->snapshot);
+
+	/* However long the cursor takes to open, most of the pass's time is then spent on events. */
+	if (pass->deadline != 0)
+		pass->deadline += 3 * (GetCurrentTimestamp() - start);
 }
 
 static void
 describe_pass(void *arg)
 {
 	const Pass *pass = arg;
+	const Activity *activity = &pass->activity;
 	char *projection = consumer_label(pass->projection->consumer);
 
-	if (pass->step == STEP_APPLYING)
+	if (activity->step == STEP_APPLYING)
 		errcontext("%s, applying the event at position %lld to key \"%s\"", projection,
-				   (long long) pass->applied_position, text_to_cstring(pass->key));
+				   (long long) activity->applied_position, text_to_cstring(activity->key));
 	else
 		errcontext("%s", projection);
 }
@@ -328,49 +272,58 @@ pass_run(Pass *pass)
 {
 	ErrorContextCallback context = {error_context_stack, describe_pass, pass};
 	const Projection *projection = pass->projection;
-	Fold fold = {.pass = pass};
+	Presenter presenter;
 	Parking parking;
+	Router router = {pass,
+					 {.activity = &pass->activity,
+					  .presenter = &presenter,
+					  .writes_each_event = pass->writes_each_event,
+					  .snapshot = pass->snapshot}};
+	Fold *fold = &router.fold;
 
-	pass->step = STEP_PREPARING;
+	Assert(pass->checkpoint != NULL || (!pass->isolates && pass->replayed_keys == NIL));
+	pass->activity = (Activity){STEP_PREPARING};
 	pass->filter.as_stored = true;
 	error_context_stack = &context;
 
-	/* A handler may forget values that later events of its batch hold. */
-	presenter_start(&fold.presenter, true,
-					projection_has(pass->projection, FUNCTION_HANDLER) ? SnapshotSelf
-																	   : pass->snapshot);
+	/* A handler may call forget, and the later events of its pass must then lack those values. */
+	presenter_start(&presenter, true,
+					projection_has(projection, FUNCTION_HANDLER) ? SnapshotSelf : pass->snapshot);
 	if (pass->checkpoint != NULL)
 	{
 		parking_open(&parking, projection->consumer->id);
-		fold.parking = &parking;
+		fold->parking = &parking;
 	}
 	if (projection->follows != NULL)
-		follows_open(&fold.follows, projection->consumer->id);
+		follows_open(&fold->follows, projection->consumer->id);
 	if (!projection_is_by_stream(projection))
-		fold.sources = sources_open(projection);
-	if (pass->only_keys != NIL)
-		open_trail(&fold);
-	fold.code = code_enter(projection, RowExclusiveLock);
-	fold.states = row_cache_open(fold.code, fold.parking, pass->staged);
+		fold->sources = sources_open(projection);
+	if (pass->replayed_keys != NIL)
+		prepare_replay(&router);
+	fold->code = code_enter(projection, RowExclusiveLock);
+	fold->rows = row_cache_open(fold->code, fold->parking, pass->home);
 
-	/* For stable functions: the caller's snapshot may be older than the events. */
+	/* Stable functions read by the active snapshot, which may be older than the events. */
 	PushCopiedSnapshot(pass->snapshot);
-	fold_events(&fold);
-	flush(&fold);
+	route_events(&router);
+	flush(fold);
 	PopActiveSnapshot();
 
-	row_cache_close(fold.states);
-	code_leave(fold.code);
+	row_cache_close(fold->rows);
+	code_leave(fold->code);
 	if (projection->follows != NULL)
-		follows_close(&fold.follows);
-	if (fold.sources != NULL)
-		sources_close(fold.sources);
-	if (fold.parking != NULL)
+		follows_close(&fold->follows);
+	if (fold->sources != NULL)
+		sources_close(fold->sources);
+	if (fold->parking != NULL)
 		parking_close(&parking);
 	error_context_stack = context.previous;
 }
 
-/* Over all that has committed, and our own.  The caller keeps other writers off those streams. */
+/*
+ * Runs the pass over all committed events and this transaction's own.  The caller keeps other
+ * writers off the streams that it reads.
+ */
 void
 pass_run_on_latest(Pass *pass)
 {

@@ -5,17 +5,7 @@
 #ifndef PROJECTION_PASS_H
 #define PROJECTION_PASS_H
 
-#include "consumer/checkpoint.h"
-#include "projection/definition.h"
-
-/* What a pass was doing, for whoever catches its error. */
-typedef enum Step
-{
-	STEP_PREPARING, /* nothing to do with one event */
-	STEP_FINDING_KEYS,
-	STEP_APPLYING,
-	STEP_FLUSHING,
-} Step;
+#include "projection/isolate.h"
 
 typedef struct Pass
 {
@@ -23,24 +13,25 @@ typedef struct Pass
 	EventFilter filter;
 	Snapshot snapshot;
 	const Checkpoint *checkpoint; /* NULL for all keys, with nothing parked or skipped */
-	bool staged;				  /* write no row where readers see it */
-	bool repairs;				  /* apply events to released keys, and to no others */
-	List *only_keys;			  /* NIL, or the keys to repair, by reading just their streams */
-	bool writes_each_event;
-	TimestampTz deadline; /* 0 for none; the first event is applied in any case */
+	RowHome home;				  /* of the keys that are not being rebuilt by themselves */
+
+	/* A replay applies events to these released keys alone.  With NIL, parked keys get none. */
+	List *replayed_keys;
+	bool reads_by_key; /* through a key cursor, instead of scanning the log */
+
+	bool writes_each_event; /* so that an error in writing a row has an event to blame */
+	bool isolates;			/* it parks what fails and goes on; see isolate.c */
+	TimestampTz deadline;	/* 0 for none; the first event is dealt with in any case */
+	int max_writers;		/* with a deadline, a limit on isolation.writer_count */
 
 	/* The result. */
-	int64 reached;
-	bool exhausted;
+	int64 reached;	 /* the position up to which it has dealt with every event */
+	bool exhausted;	 /* it has come to the end of the filter's range */
+	bool has_calmed; /* it has stopped because isolating no longer pays */
 	int64 read_count;
-	int64 applied_count; /* before the current event */
-
-	/* Where it is, or failed.  The key is somewhere below the caller's memory context. */
-	Step step;
-	int follow_depth; /* above 0 while the key catches up with a stream that it has begun to follow */
-	int64 position;	  /* in the log */
-	int64 applied_position; /* the same, or that of a followed stream's earlier event */
-	text *key;				/* for STEP_FINDING_KEYS, the stream */
+	int64 applied_count; /* events, however many keys each had */
+	Isolation isolation;
+	Activity activity; /* its key is in memory that the pass has allocated */
 } Pass;
 
 extern void pass_run(Pass *pass);

@@ -2,9 +2,9 @@
  * rebuild.c
  *		Starting and finishing rebuilds.
  *
- * A reducer's rebuild sets the checkpoints back, and the partitions then run as ever, but write to
- * staged rows.  Once they have all passed the last event that was committed at the start, the rows
- * are merged in.  A handler writes where it likes, so its rebuild is a single transaction.
+ * A reducer's rebuild sets the checkpoints back.  The partitions then run as usual, but write staged
+ * rows.  Once all have passed the last event that was committed at the start, merge.c brings those
+ * into the table.  A handler's writes cannot be staged, so its rebuild is a single transaction.
  */
 #include "postgres.h"
 
@@ -19,7 +19,6 @@
 #include "projection/batch.h"
 #include "projection/follows.h"
 #include "projection/merge.h"
-#include "projection/pass.h"
 #include "projection/rebuild.h"
 #include "projection/snapshot_table.h"
 #include "projection/sources.h"
@@ -83,7 +82,7 @@ rebuild_start(Projection *projection)
 	projection_note_functions(projection);
 }
 
-/* An event that had no key belongs among the events of keys that have gone on without it. */
+/* Its keys have had later events since, so only a whole rebuild can put such an event in its place. */
 static bool
 has_released_unkeyed_event(const Projection *projection)
 {
@@ -127,7 +126,10 @@ run_watched(void (*work)(void *arg), Projection *projection)
 		ReThrowError(error);
 }
 
-/* Each partition goes back to where it was.  What is beyond is new, and may append. */
+/*
+ * Each partition is replayed only as far as it had got.  The handler has not seen the later events,
+ * so it gets them afterwards, when it may append again.
+ */
 static void
 replay_handler(Projection *projection)
 {
@@ -187,7 +189,10 @@ replay_rest_of_inline(const Projection *projection)
 	feed_close(&feed);
 }
 
-/* An inline projection's rebuild can be finished at any time; that only holds appends up longer. */
+/*
+ * Does the step that rebuild_has_work has found.  An inline projection's rebuild may also be finished
+ * before its partition has caught up, which only blocks appends for longer.
+ */
 void
 rebuild_do_work(Projection *projection)
 {
@@ -210,32 +215,22 @@ rebuild_do_work(Projection *projection)
 	set_rebuilding(projection->consumer, false);
 }
 
-/* It takes the stream, as an append would, and so is done at once. */
-static void
-rebuild_inline_key(const Projection *projection, ParkedKey *parked)
-{
-	Checkpoint everything = {projection->consumer->id, 0, 1};
-	Pass pass = {projection, consumer_filter(projection->consumer), .checkpoint = &everything,
-				 .staged = true};
-
-	hold_streams(list_make1(parked->key));
-	pass.filter.stream = parked->key;
-	pass_run_on_latest(&pass);
-	merge_released_key(projection, parked);
-}
-
-/* The key becomes a released one that stands at the start of the log.  It must be canonical. */
+/* The key must be in its canonical form. */
 static void
 rebuild_key(const Projection *projection, text *key)
 {
-	bool is_inline = projection->mode == MODE_INLINE;
 	ParkedKey *parked = parked_key_get(projection->consumer->id, key);
+	int64 failed_position;
 
 	restart_key(projection, parked);
-	if (is_inline && !projection->consumer->rebuilding)
-		rebuild_inline_key(projection, parked);
-	else
-		parked_key_save(parked);
+	parked_key_save(parked);
+
+	/* No worker would replay it, so that is done here, holding the stream as an append would. */
+	if (projection->mode == MODE_INLINE && !projection->consumer->rebuilding)
+	{
+		hold_streams(list_make1(key));
+		replay_keys_now(projection, list_make1(key), &failed_position);
+	}
 }
 
 static Projection *

@@ -1,25 +1,26 @@
 /*
  * row_cache.c
- *		The rows that a pass has touched, held in memory until it writes them.
+ *		The rows that a fold has touched, held in memory until they are flushed.
  *
- * Temporary results go into the code's scratch context, which the pass resets for each event.
+ * Temporary results go into the code's scratch context, which is reset for each event.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "core/text.h"
 #include "model/watchdog.h"
 #include "projection/row_cache.h"
 
-#define MAX_STATES_BYTES ((Size) 48 * 1024 * 1024)
+#define MAX_CACHE_BYTES ((Size) 48 * 1024 * 1024)
 
 typedef struct Entry
 {
 	const text *key;
-	CachedRow *state;
+	CachedRow *cached;
 	uint32 hash;
 	char status;
 } Entry;
@@ -41,121 +42,124 @@ struct RowCache
 {
 	Code *code;
 	Parking *parking; /* or NULL */
-	bool stage_all;
+	RowHome home;	  /* except for keys that are being rebuilt by themselves */
 	bool staging_is_open;
 	Staging staging;
 
 	MemoryContext context;
 	entries_hash *entries;
-	List *in_order; /* as first touched, which is about the order that the rows were created in */
+	List *in_order; /* rows are written in the order first touched, as one event at a time would */
 };
 
 RowCache *
-row_cache_open(Code *code, Parking *parking, bool stage_all)
+row_cache_open(Code *code, Parking *parking, RowHome home)
 {
-	RowCache *states = palloc0(sizeof(RowCache));
+	RowCache *cache = palloc0(sizeof(RowCache));
 
-	states->code = code;
-	states->parking = parking;
-	states->stage_all = stage_all;
-	states->staging_is_open =
-		code->model != NULL && (stage_all || (parking != NULL && parking->any_parked));
-	if (states->staging_is_open)
-		staging_open(&states->staging, code->projection);
-	states->context = AllocSetContextCreate(CurrentMemoryContext, "states", ALLOCSET_DEFAULT_SIZES);
-	states->entries = entries_create(states->context, 16, NULL);
-	return states;
+	cache->code = code;
+	cache->parking = parking;
+	cache->home = home;
+	cache->staging_is_open =
+		code->model != NULL && (home == HOME_STAGING || (parking != NULL && parking->any_parked));
+	if (cache->staging_is_open)
+		staging_open(&cache->staging, code->projection);
+	cache->context =
+		AllocSetContextCreate(CurrentMemoryContext, "row cache", ALLOCSET_DEFAULT_SIZES);
+	cache->entries = entries_create(cache->context, 16, NULL);
+	return cache;
 }
 
 /* What has not been flushed is lost. */
 void
-row_cache_close(RowCache *states)
+row_cache_close(RowCache *cache)
 {
-	if (states->staging_is_open)
-		staging_close(&states->staging);
-	MemoryContextDelete(states->context);
+	if (cache->staging_is_open)
+		staging_close(&cache->staging);
+	MemoryContextDelete(cache->context);
 }
 
-/* The state holds until the next flush.  Its row is not loaded yet. */
+/* The result holds until the next flush.  A new one has yet to be loaded. */
 CachedRow *
-row_cache_find(RowCache *states, const text *key, uint32 hash)
+row_cache_find(RowCache *cache, const text *key, uint32 hash)
 {
 	bool found;
-	Entry *entry = entries_insert_hash(states->entries, key, hash, &found);
+	Entry *entry = entries_insert_hash(cache->entries, key, hash, &found);
 	MemoryContext caller;
-	CachedRow *state;
+	CachedRow *cached;
 
 	if (found)
-		return entry->state;
+		return entry->cached;
 
-	caller = MemoryContextSwitchTo(states->context);
-	entry->state = state = palloc0(sizeof(CachedRow));
-	entry->key = state->key = text_copy(key);
-	state->parked = states->parking != NULL ? parking_find(states->parking, key) : NULL;
-	state->is_staged = states->stage_all || (state->parked != NULL && key_is_staged(state->parked));
-	states->in_order = lappend(states->in_order, state);
+	caller = MemoryContextSwitchTo(cache->context);
+	entry->cached = cached = palloc0(sizeof(CachedRow));
+	entry->key = cached->key = text_copy(key);
+	cached->parked = cache->parking != NULL ? parking_find(cache->parking, key) : NULL;
+	cached->home =
+		cached->parked != NULL && key_is_staged(cached->parked) ? HOME_STAGING : cache->home;
+	cached->loaded = cached->home == HOME_MEMORY;
+	cache->in_order = lappend(cache->in_order, cached);
 	MemoryContextSwitchTo(caller);
-	return state;
+	return cached;
 }
 
-/* Can fail for one key alone, as for a stream's name that is too long for its column. */
+/* This can fail for one key alone, such as a stream's name that is too long for its column. */
 void
-cached_row_parse_key(RowCache *states, CachedRow *state)
+cached_row_parse_key(RowCache *cache, CachedRow *cached)
 {
 	MemoryContext caller;
 
-	if (state->place.key_values != NULL)
+	if (cached->place.key_values != NULL)
 		return;
-	caller = MemoryContextSwitchTo(states->context);
-	state->place.key_values = key_to_values(states->code->model->key, state->key);
+	caller = MemoryContextSwitchTo(cache->context);
+	cached->place.key_values = key_to_values(cache->code->model->key, cached->key);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-keep_row(RowCache *states, CachedRow *state, Row row)
+keep_row(RowCache *cache, CachedRow *cached, Row row)
 {
 	Size size = row != NULL ? HeapTupleHeaderGetDatumLength(row) : 0;
 
-	if (row == state->row)
+	if (row == cached->row)
 		return;
-	if (state->row != NULL && (row == NULL || size > state->row_capacity))
+	if (cached->row != NULL && (row == NULL || size > cached->row_capacity))
 	{
-		pfree(state->row);
-		state->row = NULL;
+		pfree(cached->row);
+		cached->row = NULL;
 	}
 	if (row == NULL)
 		return;
-	if (state->row == NULL)
+	if (cached->row == NULL)
 	{
-		state->row = MemoryContextAlloc(states->context, size);
-		state->row_capacity = size;
+		cached->row = MemoryContextAlloc(cache->context, size);
+		cached->row_capacity = size;
 	}
-	memmove(state->row, row, size);
+	memmove(cached->row, row, size);
 }
 
 void
-cached_row_load(RowCache *states, CachedRow *state)
+cached_row_load(RowCache *cache, CachedRow *cached)
 {
-	Code *code = states->code;
+	Code *code = cache->code;
 	MemoryContext caller;
 
 	/* Where triggers run, writing one row may have changed any other. */
-	if (state->loaded && (state->is_staged || !code->model->needs_sql))
+	if (cached->loaded && (cached->home != HOME_TABLE || !code->model->needs_sql))
 		return;
 
 	caller = MemoryContextSwitchTo(code->scratch);
-	if (state->is_staged)
+	if (cached->home == HOME_STAGING)
 	{
-		state->staged = staging_fetch(&states->staging, state->key);
-		keep_row(states, state, state->staged.row);
+		cached->staged = staging_fetch(&cache->staging, cached->key);
+		keep_row(cache, cached, cached->staged.row);
 	}
 	else
-		keep_row(states, state, model_fetch(code->model, &state->place));
-	state->loaded = true;
+		keep_row(cache, cached, model_fetch(code->model, &cached->place));
+	cached->loaded = true;
 	MemoryContextSwitchTo(caller);
 }
 
-/* May take equal rows for different ones, which only costs a write. */
+/* Equal rows may differ in their bytes, which only costs a needless write. */
 static bool
 same_bytes(Row a, Row b)
 {
@@ -168,43 +172,78 @@ same_bytes(Row a, Row b)
 				  HeapTupleHeaderGetDatumLength(a) - header) == 0;
 }
 
-/* Takes what the event at that position made of the row. */
+/* Keeps what the event at that position has made of the row. */
 void
-cached_row_set(RowCache *states, CachedRow *state, Row row, int64 position)
+cached_row_set(RowCache *cache, CachedRow *cached, Row row, int64 position)
 {
-	Model *model = states->code->model;
+	Model *model = cache->code->model;
 
-	if (state->is_staged && row != NULL &&
-		(state->row == NULL || model->unique_columns == NULL ||
-		 !model_same_columns(model, state->row, row, model->unique_columns)))
-		state->staged.blame = position;
-	state->changed = state->changed || !same_bytes(state->row, row);
-	keep_row(states, state, row);
+	if (cached->home == HOME_STAGING && row != NULL &&
+		(cached->row == NULL || model->unique_columns == NULL ||
+		 !model_same_columns(model, cached->row, row, model->unique_columns)))
+		cached->staged.changed_by = position;
+	Assert(cached->loaded);
+	cached->changed = cached->changed || !same_bytes(cached->row, row);
+	keep_row(cache, cached, row);
 }
 
 void
-cached_row_write(RowCache *states, CachedRow *state)
+cached_row_write(RowCache *cache, CachedRow *cached)
 {
 	MemoryContext caller;
 
-	if (!state->changed)
+	Assert(cached->home != HOME_MEMORY);
+	if (!cached->changed)
 		return;
-	caller = MemoryContextSwitchTo(states->code->scratch);
-	if (state->is_staged)
+	caller = MemoryContextSwitchTo(cache->code->scratch);
+	if (cached->home == HOME_STAGING)
 	{
-		state->staged.row = state->row;
-		staging_write(&states->staging, state->key, &state->staged);
+		cached->staged.row = cached->row;
+		staging_write(&cache->staging, cached->key, &cached->staged);
 	}
 	else
-		model_write(states->code->model, &state->place, state->row);
-	state->changed = false;
+		model_write(cache->code->model, &cached->place, cached->row);
+	cached->changed = false;
 	MemoryContextSwitchTo(caller);
 }
 
-bool
-row_cache_is_full(const RowCache *states)
+/* In the current memory context. */
+CachedRow
+cached_row_copy(const CachedRow *cached)
 {
-	return states->context->mem_allocated > MAX_STATES_BYTES;
+	CachedRow copy = *cached;
+
+	if (cached->row != NULL)
+		copy.row = (Row) DatumGetPointer(datumCopy(PointerGetDatum(cached->row), false, -1));
+	return copy;
+}
+
+void
+cached_row_restore(RowCache *cache, CachedRow *cached, const CachedRow *copy)
+{
+	keep_row(cache, cached, copy->row);
+	cached->changed = copy->changed;
+	cached->place = copy->place;
+	cached->staged = copy->staged;
+}
+
+/* For a key that has just failed.  Held events that are not saved yet stay counted. */
+void
+cached_row_note_parked(RowCache *cache, CachedRow *cached, int64 position)
+{
+	if (cached->parked == NULL)
+		cached->parked = MemoryContextAllocZero(cache->context, sizeof(ParkedKey));
+	*cached->parked = (ParkedKey){.consumer = cache->parking->consumer,
+								  .key = cached->key,
+								  .state = KEY_FAILED,
+								  .resume_after = position - 1,
+								  .held_events = cached->parked->held_events};
+}
+
+bool
+row_cache_is_full(const RowCache *cache)
+{
+	return cache->context->mem_allocated > MAX_CACHE_BYTES;
 }
 
 /* The row is read again, since a handler that erases may have scrubbed or removed it meanwhile. */
@@ -218,26 +257,26 @@ save_held_events(const ParkedKey *counted)
 		parked_key_save(parked);
 }
 
-/* Writes all that has changed, and forgets every state. */
+/* Writes all that has changed, and empties the cache. */
 void
-row_cache_flush(RowCache *states)
+row_cache_flush(RowCache *cache)
 {
 	ListCell *cell;
 
-	foreach(cell, states->in_order)
+	foreach(cell, cache->in_order)
 	{
-		CachedRow *state = lfirst(cell);
+		CachedRow *cached = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
 		watchdog_note_progress();
-		code_reset(states->code);
-		cached_row_write(states, state);
-		if (state->parked_changed)
-			save_held_events(state->parked);
+		code_reset(cache->code);
+		cached_row_write(cache, cached);
+		if (cached->held_events_changed)
+			save_held_events(cached->parked);
 	}
 	CommandCounterIncrement();
 
-	MemoryContextReset(states->context);
-	states->entries = entries_create(states->context, 16, NULL);
-	states->in_order = NIL;
+	MemoryContextReset(cache->context);
+	cache->entries = entries_create(cache->context, 16, NULL);
+	cache->in_order = NIL;
 }

@@ -2,15 +2,16 @@
  * sources.c
  *		Which streams have fed which keys.
  *
- * With a key function or follows, nothing else says where a key's events are, or which rows a
- * stream has reached.  There is one row for each pair, written with the first event that is sent
- * that way, whether or not it is applied.  Like the key, it belongs to the key's partition.
+ * With a key function or follows, nothing else says which streams hold a key's events, or which rows
+ * an erasure in a stream concerns.  There is one row for each pair of key and stream, written when
+ * the first event goes that way, even if the key is parked.  Only the key's partition writes it.
  *
- * A replay first marks the pairs outdated.  They still account for the row that readers see, and
- * those that the replay has not noted again are pruned once that row has been replaced.
+ * A rebuild marks the pairs outdated, and unmarks those that it comes across again.  The others
+ * still describe the row that readers see, and are deleted once that row has been replaced.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/hsearch.h"
 #include "utils/snapmgr.h"
 
@@ -46,7 +47,7 @@ struct Sources
 	int32 consumer;
 	bool has_key_function;
 	Table table;
-	HTAB *noted; /* since it was opened */
+	HTAB *noted; /* the pairs that are known to be stored, as hashes */
 };
 
 typedef struct Pair
@@ -76,6 +77,10 @@ sources_open(const Projection *projection)
 	sources->has_key_function = projection_has(projection, FUNCTION_KEY);
 	sources->noted = hash_create("sources", 16, &options, HASH_ELEM | HASH_FUNCTION | HASH_CONTEXT);
 	store_table_open(&sources->table, &key_sources, RowExclusiveLock);
+
+	/* An index that a subtransaction opened could not stay open after it. */
+	(void) store_table_index(&sources->table, SOURCES_BY_KEY);
+	(void) store_table_index(&sources->table, SOURCES_BY_STREAM);
 	return sources;
 }
 
@@ -98,15 +103,16 @@ was_noted(Sources *sources, const text *key, const text *stream)
 	return found;
 }
 
+/* Stores the pair, or unmarks it.  This is safe in a subtransaction that may be rolled back. */
 void
-sources_note(Sources *sources, const text *key, const text *stream)
+sources_record(Sources *sources, const text *key, const text *stream)
 {
 	Datum values[] = {Int32GetDatum(sources->consumer), BoolGetDatum(false), PointerGetDatum(key),
 					  PointerGetDatum(stream)};
 	TableScan scan;
 
-	/* Without a key function, a key's own stream goes without saying. */
-	if ((!sources->has_key_function && text_equal(key, stream)) || was_noted(sources, key, stream))
+	/* Without a key function every key is fed by the stream of its name, which needs no row. */
+	if (!sources->has_key_function && text_equal(key, stream))
 		return;
 
 	scan =
@@ -124,14 +130,28 @@ sources_note(Sources *sources, const text *key, const text *stream)
 	table_scan_close(&scan);
 }
 
-/* The names of its streams, or the first so many. */
+/* The same, but it remembers the pair, and then costs no look-up for the stream's later events. */
+void
+sources_note(Sources *sources, const text *key, const text *stream)
+{
+	if ((sources->has_key_function || !text_equal(key, stream)) && !was_noted(sources, key, stream))
+		sources_record(sources, key, stream);
+}
+
+static TableScan
+scan_key(Sources *sources, const text *key, Snapshot snapshot)
+{
+	return table_scan_open(&sources->table, SOURCES_BY_KEY, snapshot, ForwardScanDirection,
+						   BOUND_EQUAL(0, Int32GetDatum(sources->consumer)),
+						   BOUND_EQUAL(1, PointerGetDatum(key)));
+}
+
+/* The names of the key's streams, or of the first so many. */
 List *
 sources_of_key(Sources *sources, const text *key, int max_count)
 {
 	List *streams = sources->has_key_function ? NIL : list_make1(text_copy(key));
-	TableScan scan = table_scan_open(
-		&sources->table, SOURCES_BY_KEY, SnapshotSelf, ForwardScanDirection,
-		BOUND_EQUAL(0, Int32GetDatum(sources->consumer)), BOUND_EQUAL(1, PointerGetDatum(key)));
+	TableScan scan = scan_key(sources, key, SnapshotSelf);
 
 	while (list_length(streams) < max_count && table_scan_next(&scan))
 		streams = lappend(streams, row_copy_of(scan.row, COLUMN_STREAM));
@@ -139,7 +159,7 @@ sources_of_key(Sources *sources, const text *key, int max_count)
 	return streams;
 }
 
-/* Leaves out the stream's own key. */
+/* Without a key function, this leaves out the key that has the stream's own name. */
 List *
 sources_keys_fed_by(Sources *sources, const text *stream, bool only_outdated)
 {
@@ -156,24 +176,38 @@ sources_keys_fed_by(Sources *sources, const text *stream, bool only_outdated)
 }
 
 void
-sources_outdate_key(int32 consumer, const text *key)
+sources_outdate_key(Sources *sources, const text *key)
 {
-	store_query("UPDATE event_store.key_sources SET outdated = true"
-				" WHERE consumer = $1 AND key = $2 AND NOT outdated",
-				ARG_INT4(consumer), ARG_TEXT(key));
+	TableScan scan = scan_key(sources, key, LATEST_ROWS);
+
+	while (table_scan_next(&scan))
+	{
+		RowCopy pair = table_scan_copy_row(&scan);
+
+		if (DatumGetBool(pair.values[COLUMN_OUTDATED]))
+			continue;
+		pair.values[COLUMN_OUTDATED] = BoolGetDatum(true);
+		store_table_write(&sources->table, &pair.tid, pair.values);
+	}
+	table_scan_close(&scan);
+	CommandCounterIncrement();
 }
 
-/* A key that no stream feeds any more loses its skips too, which are the last to name it. */
-void
-sources_prune_key(int32 consumer, const text *key)
+/* Deletes the key's outdated pairs.  Returns whether it has any others. */
+bool
+sources_prune_key(Sources *sources, const text *key)
 {
-	store_query("WITH pruned AS (DELETE FROM event_store.key_sources"
-				"  WHERE consumer = $1 AND key = $2 AND outdated)"
-				" DELETE FROM event_store.skips WHERE consumer = $1 AND key = $2 AND NOT every_key"
-				" AND NOT EXISTS (SELECT FROM event_store.stored_streams WHERE name = $2)"
-				" AND NOT EXISTS (SELECT FROM event_store.key_sources"
-				"  WHERE consumer = $1 AND key = $2 AND NOT outdated)",
-				ARG_INT4(consumer), ARG_TEXT(key));
+	TableScan scan = scan_key(sources, key, LATEST_ROWS);
+	bool any_left = false;
+
+	while (table_scan_next(&scan))
+		if (DatumGetBool(scan.row->tts_values[COLUMN_OUTDATED]))
+			store_table_delete(&sources->table, &scan.row->tts_tid);
+		else
+			any_left = true;
+	table_scan_close(&scan);
+	CommandCounterIncrement();
+	return any_left;
 }
 
 void
@@ -184,7 +218,7 @@ sources_outdate_all(int32 consumer)
 				ARG_INT4(consumer));
 }
 
-/* After a rebuild, in which a parked key has kept its old row. */
+/* For the end of a rebuild.  A parked key has kept its old row, so it keeps its old pairs too. */
 void
 sources_prune_all(int32 consumer)
 {

@@ -2,8 +2,9 @@
  * staging.c
  *		Rows that are being rebuilt, out of readers' sight.
  *
- * They are kept as text in one table of the store's, so a rebuild creates no objects, and comes
- * through a dump.  The projection's settings are in force whenever that text is read or written.
+ * They are kept as text in one table of the store's, so a rebuild creates no objects, and survives
+ * a dump.  That text depends on settings such as DateStyle, so the projection's own are in force
+ * whenever it is read or written.
  */
 #include "postgres.h"
 
@@ -37,6 +38,9 @@ staging_open(Staging *staging, const Projection *projection)
 	fmgr_info(F_RECORD_IN, &staging->input);
 	fmgr_info(F_RECORD_OUT, &staging->output);
 	store_table_open(&staging->table, &staged_rows, RowExclusiveLock);
+
+	/* An index that a subtransaction opened could not stay open after it. */
+	(void) store_table_index(&staging->table, 0);
 }
 
 void
@@ -65,7 +69,8 @@ staged_row_at(Staging *staging, TableScan *scan)
 {
 	ErrorContextCallback context = {error_context_stack, describe_reading};
 	const Datum *values = scan->row->tts_values;
-	StagedRow staged = {.blame = DatumGetInt64(values[COLUMN_POSITION]), .tid = scan->row->tts_tid};
+	StagedRow staged = {.changed_by = DatumGetInt64(values[COLUMN_POSITION]),
+						.tid = scan->row->tts_tid};
 
 	error_context_stack = &context;
 	staged.row = DatumGetHeapTupleHeader(InputFunctionCall(
@@ -96,7 +101,7 @@ staging_has(Staging *staging, const text *key)
 void
 staging_write(Staging *staging, const text *key, StagedRow *staged)
 {
-	Datum values[] = {Int64GetDatum(staged->blame), Int32GetDatum(staging->consumer),
+	Datum values[] = {Int64GetDatum(staged->changed_by), Int32GetDatum(staging->consumer),
 					  PointerGetDatum(key), (Datum) 0};
 
 	if (staged->row == NULL)

@@ -20,7 +20,7 @@ typedef struct Staging
 typedef struct StagedRow
 {
 	Row row;			 /* or NULL */
-	int64 blame;		 /* the event that last changed something which the table may object to */
+	int64 changed_by;	 /* the position of the event to blame if the table rejects the row */
 	ItemPointerData tid; /* invalid if nothing is stored */
 } StagedRow;
 

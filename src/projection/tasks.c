@@ -2,8 +2,9 @@
  * tasks.c
  *		The workers' jobs for projections.
  *
- * Each partition is a task.  One more for each projection does the steps of a rebuild that need the
- * whole of it.  A failure is recorded in the checkpoint, under the lock that the work was done under.
+ * Each partition is a task.  Each projection has one more, for the steps of a rebuild that need all
+ * partitions to stand still.  A task that fails records why in its checkpoint, before it lets go of
+ * its locks.
  */
 #include "postgres.h"
 
@@ -17,14 +18,16 @@
 #include "projection/batch.h"
 #include "projection/rebuild.h"
 #include "projection/tasks.h"
+#include "projection/turns.h"
 
 /*
- * Under load, the events of this long make one batch, which spares the writers a core.  Load shows
- * as a batch of several events, or of none: then the commits were for somebody else.
+ * A busy partition rests this long between batches, so that each has more events and writers get
+ * the CPU.  It is busy if a batch had several events, or none because it was woken for another's.
+ * After a batch of one event it does not rest, which keeps the delay low on a quiet store.
  */
 #define REST_MS 5
 
-/* No append wakes the task for a whole projection: only a request does. */
+/* A rebuild's task gets no categories, so only a request wakes it, and no append. */
 static List *
 list_tasks(bool by_partition)
 {
@@ -51,7 +54,7 @@ projection_rebuild_tasks(void)
 	return list_tasks(false);
 }
 
-/* NULL if the task has been overtaken by a change.  Its definition is not resolved yet. */
+/* NULL if the projection has been dropped, stopped or repartitioned since the task was listed. */
 static Projection *
 runnable_projection(const TaskSpec *task, Checkpoint **checkpoint)
 {
@@ -64,7 +67,7 @@ runnable_projection(const TaskSpec *task, Checkpoint **checkpoint)
 	return projection_read(consumer);
 }
 
-/* The checkpoint is as it was before the work that failed. */
+/* The caller passes the checkpoint as it was before the work that failed. */
 static TaskOutcome
 record_failure(const Projection *projection, Checkpoint *checkpoint, ErrorData *error,
 			   int64 position, text *key)
@@ -114,8 +117,10 @@ projection_run_partition(const TaskSpec *task)
 	ErrorData *error;
 	Batch batch;
 	Feed feed;
+	bool is_alone = turn_take(task->consumer);
+	bool gave_way = false;
 
-	/* Whoever holds the lock sends a request when done. */
+	/* If the lock is taken, its holder wakes this task again when it commits. */
 	if (!consumer_try_lock_partition(task->consumer, task->partition) ||
 		(projection = runnable_projection(task, &stored)) == NULL ||
 		waits_for_own_rebuild(projection))
@@ -125,8 +130,13 @@ projection_run_partition(const TaskSpec *task)
 	feed = feed_open(projection->consumer->categories, stored->position, FEED_LATEST);
 	moved = *stored;
 	batch = (Batch){projection, &moved, &feed};
-	error = attempt(run_batch, &batch, CurrentMemoryContext);
+	if (!is_alone && stored->partitions > 1 && projection_has(projection, FUNCTION_HANDLER))
+		error = attempt_giving_way(task->consumer, run_batch, &batch, &gave_way);
+	else
+		error = attempt(run_batch, &batch, CurrentMemoryContext);
 	feed_close(&feed);
+	if (gave_way)
+		return (TaskOutcome){.again = true};
 	if (error != NULL)
 		return record_failure(projection, stored, error, batch.failed_position, batch.failed_key);
 
@@ -151,7 +161,7 @@ projection_run_rebuild(const TaskSpec *task)
 	Projection *projection;
 	ErrorData *error;
 
-	/* First look without holding the partitions up. */
+	/* The exclusive lock stops the partitions, so it is taken only if there seems to be work. */
 	if (!store_try_lock(STORE_LOCK_CONSUMER, task->consumer, ShareLock) ||
 		(projection = runnable_projection(task, &checkpoint)) == NULL ||
 		!rebuild_has_work(projection))
@@ -161,7 +171,7 @@ projection_run_rebuild(const TaskSpec *task)
 	projection = runnable_projection(task, &checkpoint);
 	if (projection == NULL || !rebuild_has_work(projection))
 	{
-		/* A change got in first.  The partitions that it woke may have given way to our lock. */
+		/* Somebody else has done it.  Partitions that met our lock meanwhile must be woken again. */
 		topic_signal_at_end(TOPIC_REQUEST(task->consumer));
 		return (TaskOutcome){0};
 	}
@@ -170,6 +180,8 @@ projection_run_rebuild(const TaskSpec *task)
 	error = attempt(run_rebuild, projection, CurrentMemoryContext);
 	if (error != NULL)
 		return record_failure(projection, checkpoint, error, 0, NULL);
+
+	/* We hold the lock already.  This announces the change to workers and waiters. */
 	consumer_lock(task->consumer, ExclusiveLock);
 	return (TaskOutcome){0};
 }

@@ -3,8 +3,8 @@
  *		Folding one stream in memory, from its nearest snapshot, and state(), which does just that.
  *
  * Unlike a pass, this neither reads nor writes the projection's table, and takes no lock that a
- * standby would refuse.  Snapshots are read under the same MVCC snapshot as the events, so none
- * outlasts an erasure that the events show.
+ * standby would refuse.  A saved state is read under the same MVCC snapshot as the events, so it
+ * cannot hold data that has been erased from them.
  */
 #include "postgres.h"
 
@@ -16,7 +16,6 @@
 
 #include "core/arguments.h"
 #include "core/query.h"
-#include "model/watchdog.h"
 #include "state/stream_fold.h"
 
 static int32
@@ -35,7 +34,10 @@ stream_fold_open(StreamFold *fold, Snapshot snapshot)
 	const Consumer *consumer = fold->code->projection->consumer;
 	EventFilter filter = consumer_filter(consumer);
 	StateSnapshot *start = &fold->start;
+	RowCache *rows = row_cache_open(fold->code, NULL, HOME_MEMORY);
 
+	fold->fold = (Fold){fold->code, rows, &fold->activity, &fold->parking};
+	fold->cached = row_cache_find(rows, fold->stream, key_hash(fold->stream));
 	parking_open(&fold->parking, consumer->id);
 	*start = (StateSnapshot){consumer->id, fold->stream, fold->series, count_skips(fold),
 							 .recorded_at = DT_NOBEGIN};
@@ -43,6 +45,7 @@ stream_fold_open(StreamFold *fold, Snapshot snapshot)
 		start->state != NULL)
 		fold->row = DatumGetHeapTupleHeader(OidInputFunctionCall(
 			F_RECORD_IN, text_to_cstring(start->state), fold->code->model->columns->tdtypeid, -1));
+	cached_row_set(rows, fold->cached, fold->row, 0);
 
 	filter.stream = fold->stream;
 	filter.from_version = start->version + 1;
@@ -50,7 +53,10 @@ stream_fold_open(StreamFold *fold, Snapshot snapshot)
 	fold->cursor = cursor_open(&filter, snapshot);
 }
 
-/* Imported events can be out of order in time.  A state is always that of a stream's beginning. */
+/*
+ * Imported events can be out of order in time.  A state must be that of an unbroken run from the
+ * stream's start, so the fold ends at the first event that is too late.
+ */
 const Event *
 stream_fold_next(StreamFold *fold)
 {
@@ -74,25 +80,16 @@ stream_fold_apply(StreamFold *fold, const Event *event)
 {
 	ErrorContextCallback context = {error_context_stack, describe_event,
 									unconstify(Event *, event)};
-	Row before = fold->row;
-	Row after;
 
-	if (parking_is_skipped(&fold->parking, event, fold->stream))
+	if (fold_skips(&fold->fold, fold->stream, event))
 		return;
-	watchdog_note_progress();
-	code_reset(fold->code);
-
 	error_context_stack = &context;
-	if (fold->key_values == NULL)
-		fold->key_values = key_to_values(fold->code->model->key, fold->stream);
-	after = code_reduce(fold->code, before, fold->stream, fold->key_values, event).row;
+	fold_apply(&fold->fold, fold->cached, event);
 	error_context_stack = context.previous;
-
-	fold->row = after ? (Row) DatumGetPointer(datumCopy(PointerGetDatum(after), false, -1)) : NULL;
-	if (before != NULL)
-		pfree(before);
+	fold->row = fold->cached->row;
 }
 
+/* The row stays, until the current memory context goes. */
 void
 stream_fold_close(StreamFold *fold)
 {
@@ -112,13 +109,13 @@ valid_series(const Code *code)
 	if (series.started_at == 0 || series.fingerprint == code_fingerprint(code))
 		return series.started_at;
 
-	/* Or else the workers would find out only at the next append. */
+	/* The snapshots are out of date, which workers would otherwise notice only at the next append. */
 	if (!RecoveryInProgress())
 		topic_signal_now(TOPIC_REQUEST(consumer));
 	return 0;
 }
 
-/* While still the projection's owner, since a cast to JSON can be anybody's code. */
+/* This must run as the projection's owner, since a cast to JSON can be anybody's code. */
 static Datum
 row_as_json(Model *model, Row row)
 {

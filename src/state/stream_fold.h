@@ -5,7 +5,7 @@
 #ifndef STATE_STREAM_FOLD_H
 #define STATE_STREAM_FOLD_H
 
-#include "consumer/parking.h"
+#include "projection/fold.h"
 #include "projection/snapshot_table.h"
 
 typedef struct StreamFold
@@ -20,7 +20,9 @@ typedef struct StreamFold
 	StateSnapshot start; /* at version 0 if there is none */
 	Row row;			 /* or NULL */
 
-	Datum *key_values;
+	Fold fold;
+	CachedRow *cached;
+	Activity activity;
 	Parking parking;
 	EventCursor *cursor;
 } StreamFold;

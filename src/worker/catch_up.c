@@ -53,7 +53,7 @@ es_catch_up(PG_FUNCTION_ARGS)
 		total += applied_count;
 	} while (rebuild_has_work(projection) ||
 			 (applied_count > 0 && projection_has(projection, FUNCTION_HANDLER)));
-	erasures_settle(projection);
+	erased_rows_clean_all(projection);
 	catch_up_snapshots(projection);
 	PG_RETURN_INT64(total);
 }
