@@ -68,7 +68,7 @@ is_parameter(const void *node, int number)
 		   ((const Param *) node)->paramid == number;
 }
 
-/* The executor refuses a Var for one of these, although our slot has its value. */
+/* The executor refuses a Var for a virtual generated column, so those are read from the row. */
 static bool
 is_virtual_column(const FieldSelect *field)
 {
@@ -92,7 +92,9 @@ simplified_field(const FieldSelect *field)
 	return (Node *) replacement;
 }
 
-/* (json->>'key')::numeric would print the number and parse it again. */
+/*
+ * Replaces (json->>'key')::numeric, which prints the number and parses it again, by numeric_field.
+ */
 static Node *
 simplified_cast(CoerceViaIO *cast)
 {
@@ -128,7 +130,10 @@ plan_expression(const void *call)
 	return simplified((Node *) expression_planner(unconstify(Expr *, (const Expr *) call)), NULL);
 }
 
-/* Inlining parses the function, which would be half the cost of keeping an inline projection. */
+/*
+ * Returns the planned call from the backend's cache.  Inlining parses the function, and doing that
+ * for every append would double the cost of an inline projection.
+ */
 static Expr *
 planned(const Projection *projection, FunctionRole role, const Expr *call)
 {
@@ -155,7 +160,10 @@ note_arguments(Node *node, void *arg)
 	return expression_tree_walker(node, note_arguments, call);
 }
 
-/* Such a call is not inlined.  It uses the event once, and so may be given it to keep. */
+/*
+ * PL/pgSQL is never inlined, so the event is used once, as the call's argument.  It can therefore
+ * be passed as a read-write expanded record, which PL/pgSQL takes over without copying.
+ */
 static bool
 is_plpgsql_call(const Expr *expression, Oid function)
 {
@@ -199,7 +207,7 @@ call_plan(const Projection *projection, FunctionRole role, ExprContext *context)
 	return call;
 }
 
-/* Allocates in the current context. */
+/* Sets the parameters that the call uses from the event.  Allocates in the current context. */
 void
 call_pass_event(const PlannedCall *call, ExprContext *context, TupleDesc event_columns,
 				const Event *event)
@@ -221,7 +229,7 @@ call_pass_event(const PlannedCall *call, ExprContext *context, TupleDesc event_c
 		parameters[PARAMETER_EVENT].value =
 			HeapTupleGetDatum(heap_form_tuple(event_columns, values, nulls));
 
-	/* Or else each use would fetch and decompress it again. */
+	/* Detoast the data once, or each mention of it in the function would do so again. */
 	if ((call->used_parameters & PARAMETER_BIT(PARAMETER_FIRST_FIELD + FIELD_DATA)) &&
 		!nulls[FIELD_DATA])
 		values[FIELD_DATA] = PointerGetDatum(PG_DETOAST_DATUM(values[FIELD_DATA]));

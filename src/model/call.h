@@ -15,17 +15,17 @@ enum
 {
 	PARAMETER_STATE,
 	PARAMETER_EVENT,
-	PARAMETER_FIRST_FIELD, /* of the event, each by itself */
+	PARAMETER_FIRST_FIELD, /* then one for each field of the event */
 	PARAMETER_COUNT = PARAMETER_FIRST_FIELD + EVENT_FIELD_COUNT
 };
 
 typedef struct PlannedCall
 {
 	ExprState *expression;
-	SetExprState *set_expression;	   /* instead, for a function that returns a set */
-	uint32 used_parameters;			   /* a bit for each */
-	bool needs_state_in_slot;		   /* as the context's scan tuple */
-	ExpandedRecordHeader *blank_event; /* for PL/pgSQL, which would expand a flat row */
+	SetExprState *set_expression;	   /* in its place, if the function returns a set */
+	uint32 used_parameters;			   /* bit n is set if it uses parameter n */
+	bool needs_state_in_slot;		   /* it reads columns from ecxt_scantuple */
+	ExpandedRecordHeader *blank_event; /* for PL/pgSQL: the pattern for its argument */
 } PlannedCall;
 
 extern PlannedCall call_plan(const Projection *projection, FunctionRole role, ExprContext *context);

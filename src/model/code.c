@@ -26,7 +26,9 @@ typedef struct Call
 
 static Call *current_call;
 
-/* The lock is for the reducer's table; see model_open. */
+/*
+ * Becomes the owner and plans the functions.  table_lock is for a reducer's table: see model_open.
+ */
 Code *
 code_enter(const Projection *projection, LOCKMODE table_lock)
 {
@@ -122,7 +124,10 @@ keys_without_repeats(List *keys)
 	return distinct;
 }
 
-/* Runs the key function.  The list of text is in the current context, not in scratch. */
+/*
+ * Returns the event's distinct keys, as text.  They are in the caller's context, so outlive
+ * scratch.
+ */
 List *
 code_find_keys(Code *code, const Event *event)
 {
@@ -163,7 +168,7 @@ document_row(Code *code, Row before, Datum state, const text *key, const Event *
 	return model_form_row(code->model, slot->tts_values, slot->tts_isnull);
 }
 
-/* Applies one event to a key's row, or with NULL to its first state.  The result is in scratch. */
+/* Applies one event to a key's row, which is NULL if it has none yet.  The result is in scratch. */
 Reduction
 code_reduce(Code *code, Row row, text *key, const Datum *key_values, const Event *event)
 {

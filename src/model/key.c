@@ -28,7 +28,11 @@ is_string_type(Oid type)
 	return type == TEXTOID || type == VARCHAROID;
 }
 
-/* B-tree deduplication asks the same question.  For numeric and char, canonical_value sees to it. */
+/*
+ * Do equal values of the column always have the same bytes?  The operator class knows, because
+ * B-tree deduplication needs that too.  For numeric and char they do not, but canonical_value makes
+ * them.
+ */
 static bool
 equal_values_look_alike(Relation index, int position, const KeyColumn *column)
 {
@@ -78,7 +82,7 @@ describe_column(KeyColumn *column, Relation table, Relation index, int position)
 					"key function work out its value."));
 }
 
-/* The relation cache's rd_pkindex will not do: which keys it counts depends on the release. */
+/* We do not use rd_pkindex, since releases differ on whether it shows a deferrable primary key. */
 static Relation
 open_primary_index(Relation table)
 {
@@ -187,8 +191,8 @@ key_check_source(const PrimaryKey *key, Relation table, Oid key_function)
 }
 
 /*
- * For a key or a row that will be read back.  Styles other than ISO name a time zone by an
- * abbreviation, which can stand for another zone too.
+ * Prints a key or a row so that it reads back as the same value.  That needs the ISO date style:
+ * the others name a time zone by an abbreviation, which can stand for another zone too.
  */
 text *
 exact_text(FmgrInfo *output, Datum value)
@@ -209,7 +213,10 @@ exact_text(FmgrInfo *output, Datum value)
 	return cstring_to_text(written);
 }
 
-/* The value as the column would store it, with nothing in it that equality ignores. */
+/*
+ * Drops trailing zeros or spaces, which equality ignores, and applies the column's modifier or
+ * domain.
+ */
 static Datum
 canonical_value(KeyColumn *column, Datum value)
 {
@@ -225,7 +232,7 @@ canonical_value(KeyColumn *column, Datum value)
 	return value;
 }
 
-/* The result may point to the values. */
+/* Returns the key's text form, which may share memory with the values. */
 text *
 key_from_values(PrimaryKey *key, const Datum *values)
 {
@@ -288,7 +295,7 @@ within_limit(text *written)
 	return written;
 }
 
-/* From what a key function has returned. */
+/* Returns the text form of a key that a key function has returned. */
 text *
 key_from_result(PrimaryKey *key, Datum result, bool isnull)
 {
@@ -303,7 +310,7 @@ key_from_result(PrimaryKey *key, Datum result, bool isnull)
 	return within_limit(key_from_values(key, values));
 }
 
-/* The result may point to the text. */
+/* Parses a key into the values of its columns, which may share memory with the text. */
 Datum *
 key_to_values(PrimaryKey *key, text *written)
 {
@@ -323,7 +330,7 @@ key_to_values(PrimaryKey *key, text *written)
 	return values;
 }
 
-/* From what a user has written. */
+/* Returns the one text form of a key that a user has written in any way, as 100 for 100.0. */
 text *
 key_canonical(PrimaryKey *key, text *written)
 {

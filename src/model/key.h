@@ -8,7 +8,7 @@
 #include "fmgr.h"
 #include "utils/rel.h"
 
-/* With room to spare in a B-tree entry, beside a stream's name. */
+/* A key and a stream's name must fit into one B-tree entry together. */
 #define MAX_KEY_BYTES 1500
 
 typedef struct KeyColumn
@@ -28,7 +28,7 @@ typedef struct PrimaryKey
 {
 	Oid index;
 	bool is_plain_text; /* one column, whose value is the key as it stands */
-	TupleDesc record;	/* for several columns; so with the next two */
+	TupleDesc record;	/* this and the next two are set if there are several columns */
 	FmgrInfo record_input;
 	FmgrInfo record_output;
 	int count;

@@ -31,7 +31,7 @@ tick(void)
 	if (++watchdog_idle_ticks <= TICKS_PER_TIMEOUT)
 		return;
 
-	/* Code can catch a cancel, but not this. */
+	/* The code has caught the cancel and gone on.  Ending the process cannot be caught. */
 	if (watchdog_idle_ticks > 2 * TICKS_PER_TIMEOUT)
 		ProcDiePending = true;
 	has_fired = true;
@@ -75,7 +75,10 @@ watchdog_stop(void)
 	return fired;
 }
 
-/* Like attempt, under event_store.reducer_timeout.  These do not nest. */
+/*
+ * Like attempt(), but cancels an event that outlasts event_store.reducer_timeout.  Calls do not
+ * nest.
+ */
 ErrorData *
 attempt_watched(void (*work)(void *arg), void *arg, MemoryContext context)
 {

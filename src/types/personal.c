@@ -33,7 +33,7 @@ enum
 
 #define VALUES_BY_POSITION 0
 
-/* Subjects share locks by hash, so that a transaction may write about any number of them. */
+/* Subjects share 16 locks, so that writing about many of them cannot fill the lock table. */
 #define SUBJECT_LOCK_KEY(subject) (name_key(subject) % 16)
 
 static TableSpec protected_values = {
@@ -108,7 +108,10 @@ take_shares(const Event *event, JsonbValue *tree, const List *protections)
 	return list_concat_unique_ptr(NIL, by_protection);
 }
 
-/* The tree is several times the size of the data, so only what is to be stored outlives the call. */
+/*
+ * Takes the protected values out of the event and adds them to the list.  The tree is several times
+ * the size of the data, so it is built in a context of its own and freed.
+ */
 static List *
 withhold_event(List *all, Event *event, const List *protections)
 {

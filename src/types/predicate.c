@@ -68,8 +68,9 @@ require_predicate(JsonPath *path)
 }
 
 /*
- * Readers get the event in its newest shape.  A writer that sends that shape and omits schema_version
- * has it upcast as if it were old, which the last predicate of the chain is there to catch.
+ * Readers get the event in its newest shape.  A writer that sends that shape and omits
+ * schema_version has it upcast as if it were old, which the last predicate of the chain is there to
+ * catch.
  */
 static void
 check_upcast_event(const Event *written, const List *versions, const List *chain,
@@ -107,7 +108,7 @@ check_event(const Event *event, const List *versions)
 	int32 newest = ((TypeVersion *) llast(versions))->number;
 	const TypeVersion *version;
 
-	/* Only version 1 can be left unregistered, and then anything goes. */
+	/* Version 1 need not be registered, and then has no predicate. */
 	if (event->schema_version < first)
 		return;
 	if (event->schema_version - first >= list_length(versions))

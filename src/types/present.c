@@ -20,7 +20,9 @@ presenter_start(Presenter *presenter, bool upcasts, Snapshot snapshot)
 	presenter->scratch = NULL;
 }
 
-/* Paths name fields of the data as written, so values go back before it is upcast. */
+/*
+ * Protected values are put back before upcasting, since their paths refer to the data as written.
+ */
 const Event *
 present_changed(Presenter *presenter, const Event *stored, const List *chain)
 {

@@ -7,7 +7,7 @@
 
 #include "types/upcast.h"
 
-/* It holds nothing but memory, which is left to the context that it was started in. */
+/* A presenter needs no closing: its memory goes with the context that it was started in. */
 typedef struct Presenter
 {
 	const RuleIndex *chains; /* NULL if nothing is to be upcast */
