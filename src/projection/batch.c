@@ -21,6 +21,7 @@
 #include "projection/batch.h"
 #include "projection/merge.h"
 #include "projection/pass.h"
+#include "projection/row_order.h"
 
 /*
  * A longer batch writes each row less often.  A handler gains nothing from that, and until the
@@ -108,6 +109,7 @@ park_or_stop(Batch *batch, const Activity *activity, ErrorData *error)
 {
 	const Projection *projection = batch->projection;
 
+	excuse_early_reference(error, projection, activity->position, batch->feed->snapshot);
 	if (activity->key != NULL && fault_of(error) == FAULT_OF_EVENT && projection->parks &&
 		projection->mode == MODE_ASYNC)
 	{

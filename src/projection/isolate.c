@@ -13,11 +13,13 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "core/errors.h"
 #include "core/subtransaction.h"
 #include "core/text.h"
 #include "projection/isolate.h"
+#include "projection/row_order.h"
 
 typedef struct Call
 {
@@ -89,7 +91,9 @@ run_or_park(Isolation *isolation, Call *call)
 
 	for (int tries = 1; (error = attempt(run_call, call, CurrentMemoryContext)) != NULL; tries++)
 	{
-		if (activity->step == STEP_PREPARING || fault_of(error) != FAULT_OF_EVENT)
+		if (activity->step == STEP_PREPARING || fault_of(error) != FAULT_OF_EVENT ||
+			projection_awaited(error, fold->code->projection, activity->position,
+							   GetActiveSnapshot()) != NULL)
 			ReThrowError(error);
 		if (call->cached != NULL)
 			cached_row_restore(fold->rows, call->cached, &before);

@@ -13,6 +13,7 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "consumer/failure.h"
 #include "core/lock.h"
@@ -23,6 +24,7 @@
 #include "model/watchdog.h"
 #include "projection/follows.h"
 #include "projection/merge.h"
+#include "projection/row_order.h"
 #include "projection/sources.h"
 #include "projection/staging.h"
 
@@ -34,6 +36,7 @@ typedef struct Merge
 	Staging staging;
 	Parking parking;
 	List *rejections;
+	Snapshot snapshot; /* from before the first write */
 } Merge;
 
 typedef struct Rejection
@@ -53,6 +56,7 @@ static void
 merge_open(Merge *merge, const Projection *projection)
 {
 	*merge = (Merge){projection, CurrentMemoryContext, code_enter(projection, RowExclusiveLock)};
+	merge->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	staging_open(&merge->staging, projection);
 	parking_open(&merge->parking, projection->consumer->id);
 }
@@ -63,6 +67,7 @@ merge_close(Merge *merge)
 	CommandCounterIncrement();
 	parking_close(&merge->parking);
 	staging_close(&merge->staging);
+	UnregisterSnapshot(merge->snapshot);
 	code_leave(merge->code);
 }
 
@@ -95,6 +100,9 @@ reject(Merge *merge, const text *key, ErrorData *error, int64 position)
 	MemoryContext caller = MemoryContextSwitchTo(merge->context);
 	Rejection *rejection = palloc(sizeof(Rejection));
 
+	excuse_early_reference(error, merge->projection,
+						   Max(position, merge->projection->consumer->rebuild_through),
+						   merge->snapshot);
 	if (fault_of(error) != FAULT_OF_EVENT)
 		ReThrowError(error);
 	*rejection = (Rejection){text_copy(key), failure_from(error, position, NULL)};

@@ -100,16 +100,13 @@ has_event_between(const Consumer *consumer, int64 after, int64 through)
 }
 
 /*
- * Makes a foreign key's error a passing one if another projection has yet to add the parent row, or
- * to remove the child.  The snapshot is from before the failed write, since the other projection may
- * have caught up in the meantime.
- *
- * The caller commits what precedes the position before it waits.  Of two projections that wait for
- * each other, the one at the earlier event can then go on.
+ * If this is a foreign key's error, and another projection has yet to add the parent row or to remove
+ * the child, returns that projection.  The snapshot must be from before the failed write, since the
+ * other may have caught up in the meantime.
  */
-void
-excuse_early_reference(ErrorData *error, const Projection *projection, int64 position,
-					   Snapshot snapshot)
+Consumer *
+projection_awaited(const ErrorData *error, const Projection *projection, int64 position,
+				   Snapshot snapshot)
 {
 	QueryResult others;
 
@@ -117,22 +114,35 @@ excuse_early_reference(ErrorData *error, const Projection *projection, int64 pos
 	if ((error->sqlerrcode != ERRCODE_FOREIGN_KEY_VIOLATION &&
 		 error->sqlerrcode != ERRCODE_RESTRICT_VIOLATION) ||
 		error->schema_name == NULL || error->table_name == NULL)
-		return;
+		return NULL;
 	others = projections_at_other_end(error, projection, snapshot);
 	for (uint64 i = 0; i < others.count; i++)
 	{
 		Consumer *other = consumer_with_id(DatumGetInt32(query_value(others, i, 0)));
 
-		if (other == NULL ||
-			!(DatumGetBool(query_value(others, i, 2)) ||
-			  has_event_between(other, DatumGetInt64(query_value(others, i, 1)), position)))
-			continue;
-		error->sqlerrcode = ERRCODE_OBJECT_IN_USE;
-		error->detail = psprintf("Foreign key \"%s\" needs that projection's rows up to date.",
-								 error->constraint_name);
-		error->message = psprintf("waiting for %s to reach position %lld", consumer_label(other),
-								  (long long) position);
-		error->hint = "Let that projection catch up first.";
-		return;
+		if (other != NULL &&
+			(DatumGetBool(query_value(others, i, 2)) ||
+			 has_event_between(other, DatumGetInt64(query_value(others, i, 1)), position)))
+			return other;
 	}
+	return NULL;
+}
+
+/*
+ * Makes such an error a passing one.  The caller commits what precedes the position before it waits,
+ * so that of two projections that wait for each other, the one at the earlier event can go on.
+ */
+void
+excuse_early_reference(ErrorData *error, const Projection *projection, int64 position,
+					   Snapshot snapshot)
+{
+	Consumer *other = projection_awaited(error, projection, position, snapshot);
+
+	if (other == NULL)
+		return;
+	error->sqlerrcode = ERRCODE_OBJECT_IN_USE;
+	error->message = psprintf("waiting for %s to reach position %lld", consumer_label(other),
+							  (long long) position);
+	error->detail = psprintf("Foreign key \"%s\" needs its rows.", error->constraint_name);
+	error->hint = "Let that projection catch up first.";
 }

@@ -8,6 +8,8 @@
 #include "model/projection.h"
 
 extern bool unite_partitions_if_needed(int32 id);
+extern Consumer *projection_awaited(const ErrorData *error, const Projection *projection,
+									int64 position, Snapshot snapshot);
 extern void excuse_early_reference(ErrorData *error, const Projection *projection, int64 position,
 								   Snapshot snapshot);
 

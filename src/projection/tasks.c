@@ -17,6 +17,7 @@
 #include "core/subtransaction.h"
 #include "projection/batch.h"
 #include "projection/rebuild.h"
+#include "projection/row_order.h"
 #include "projection/tasks.h"
 #include "projection/turns.h"
 
@@ -74,11 +75,12 @@ record_failure(const Projection *projection, Checkpoint *checkpoint, ErrorData *
 {
 	bool is_passing = fault_of(error) == FAULT_PASSING;
 
-	ereport(
-		LOG, errcode(error->sqlerrcode),
-		is_passing
-			? errmsg("%s will be retried: %s", consumer_label(projection->consumer), error->message)
-			: errmsg("%s has stopped: %s", consumer_label(projection->consumer), error->message));
+	/* The error's text may quote an event, and forget cannot reach the server's log. */
+	ereport(LOG, errcode(error->sqlerrcode),
+			errmsg("%s %s after an error with SQLSTATE %s", consumer_label(projection->consumer),
+				   is_passing ? "will be retried" : "has stopped",
+				   unpack_sql_state(error->sqlerrcode)),
+			errhint("View event_store.projections has the error."));
 	checkpoint->failed = !is_passing;
 	checkpoint->failure = failure_from(error, position, key);
 	checkpoint_save(checkpoint);
@@ -117,8 +119,12 @@ projection_run_partition(const TaskSpec *task)
 	ErrorData *error;
 	Batch batch;
 	Feed feed;
-	bool is_alone = turn_take(task->consumer);
+	bool is_alone;
 	bool gave_way = false;
+
+	if (unite_partitions_if_needed(task->consumer))
+		return (TaskOutcome){0};
+	is_alone = turn_take(task->consumer);
 
 	/* If the lock is taken, its holder wakes this task again when it commits. */
 	if (!consumer_try_lock_partition(task->consumer, task->partition) ||

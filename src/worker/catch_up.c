@@ -8,6 +8,7 @@
 #include "projection/batch.h"
 #include "projection/erased_rows.h"
 #include "projection/rebuild.h"
+#include "projection/row_order.h"
 #include "state/snapshot_task.h"
 
 static int64
@@ -41,6 +42,8 @@ es_catch_up(PG_FUNCTION_ARGS)
 	int64 total = 0;
 	int64 applied_count;
 
+	if (unite_partitions_if_needed(projection->consumer->id))
+		projection->consumer = consumer_with_id(projection->consumer->id);
 	projection_resolve(projection);
 	make_constraints_immediate();
 
