@@ -32,7 +32,7 @@ typedef struct Model
 	TupleDesc columns;
 	PrimaryKey *key;
 	bool is_document;
-	Bitmapset *virtual_columns; /* from 0; a Row has their values, and the table NULLs */
+	Bitmapset *virtual_columns; /* from 0; a Row has their values, but the table stores NULL */
 	Bitmapset *domain_columns;	/* from 0; those whose domain has constraints */
 	void **domain_caches;		/* by column, for domain_check */
 
@@ -41,7 +41,7 @@ typedef struct Model
 	 * a unique index or a trigger.  The row is then written after each event, not once per batch.
 	 */
 	bool writes_show;
-	Bitmapset *unique_columns; /* outside the primary key, from 0 */
+	Bitmapset *unique_columns; /* from 0; those that other unique indexes depend on */
 
 	/*
 	 * True if the table has triggers, rules, partitions or policies, which only SQL statements honour.
@@ -70,7 +70,7 @@ typedef struct RowPlace
 	ItemPointerData tid; /* not used with needs_sql */
 } RowPlace;
 
-/* model.c.  The caller has become the projection's owner, and resets the current context. */
+/* model.c.  Call these as the projection's owner.  They leave garbage in the current context. */
 extern Model *model_open(const Projection *projection, LOCKMODE lock);
 extern void model_close(Model *model);
 extern Row model_first_row(Model *model, const Datum *key_values);

@@ -35,7 +35,9 @@ column_name(const Model *model, int attribute)
 	return quote_identifier(NameStr(TupleDescAttr(model->columns, attribute)->attname));
 }
 
-/* The columns that a statement sets, each behind a prefix.  $1 is the row; the key's values follow. */
+/*
+ * The columns that a statement sets, each behind a prefix.  $1 is the row; the key's values follow.
+ */
 static char *
 column_list(const Model *model, Statement statement, const char *prefix)
 {
@@ -82,7 +84,23 @@ has_instead_rule(const Model *model)
 	return false;
 }
 
-/* A write returns true if it reached the key's row.  Under an INSTEAD rule it can return nothing. */
+/*
+ * Only a BEFORE trigger can change the row's key.  A partition may have one that its parent lacks.
+ */
+static bool
+may_change_key(const Model *model, Statement statement)
+{
+	const TriggerDesc *triggers = model->table->trigdesc;
+
+	return model->table->rd_rel->relhassubclass ||
+		   (triggers != NULL && (statement == STATEMENT_INSERT ? triggers->trig_insert_before_row
+															   : triggers->trig_update_before_row));
+}
+
+/*
+ * A write that may change the key returns whether it has kept it.  An INSTEAD rule forbids
+ * RETURNING.
+ */
 static char *
 statement_text(const Model *model, Statement statement)
 {
@@ -90,7 +108,9 @@ statement_text(const Model *model, Statement statement)
 	char *targets = column_list(model, statement, "");
 	char *sources = column_list(model, statement, "($1).");
 	char *condition = key_condition(model);
-	const char *returning = has_instead_rule(model) ? "" : psprintf("RETURNING %s", condition);
+	const char *returning = may_change_key(model, statement) && !has_instead_rule(model)
+								? psprintf("RETURNING %s", condition)
+								: "";
 
 	switch (statement)
 	{
@@ -101,7 +121,7 @@ statement_text(const Model *model, Statement statement)
 			return psprintf("UPDATE %s SET (%s) = ROW(%s) WHERE %s %s", table, targets, sources,
 							condition, returning);
 		case STATEMENT_DELETE:
-			return psprintf("DELETE FROM %s WHERE %s %s", table, condition, returning);
+			return psprintf("DELETE FROM %s WHERE %s", table, condition);
 		case STATEMENT_FIND_HIDDEN:
 			return psprintf("SELECT true FROM %s WHERE %s", table, condition);
 		default:
@@ -138,8 +158,9 @@ prepared_plan(Model *model, Statement statement)
 }
 
 /*
- * Until role_restore, sees the rows that policies hide from the projection's owner.  Foreign keys are
- * checked in the same way.  Only keys are read like this, so no user's code runs with these rights.
+ * Until role_restore, sees the rows that policies hide from the projection's owner.  Foreign keys
+ * are checked in the same way.  Only keys are read like this, so no user's code runs with these
+ * rights.
  */
 static RoleSwitch
 bypass_policies(const Model *model)
@@ -153,7 +174,9 @@ bypass_policies(const Model *model)
 	return previous;
 }
 
-/* Returns the first column of the result, or 0 if there is no row. */
+/*
+ * Returns the row for a fetch, or 0.  For any other statement, returns whether it reached the row.
+ */
 static Datum
 run_statement(Model *model, Statement statement, const Datum *key_values, Row row)
 {
@@ -184,7 +207,9 @@ run_statement(Model *model, Statement statement, const Datum *key_values, Row ro
 	}
 	PG_END_TRY();
 
-	if (SPI_tuptable != NULL && SPI_processed > 0)
+	if (SPI_tuptable == NULL)
+		result = BoolGetDatum(SPI_processed > 0 && !has_instead_rule(model));
+	else if (SPI_processed > 0)
 	{
 		bool isnull;
 
@@ -226,7 +251,8 @@ model_fetch_by_sql(Model *model, const Datum *key_values)
 
 /*
  * A policy, trigger or rule can make a statement do nothing, and the event would then be lost.  A
- * trigger may also skip a write that changes nothing, or do it itself, so the row as it stands decides.
+ * trigger may also skip a write that changes nothing, or do it itself, so the row as it stands
+ * decides.
  */
 void
 model_write_by_sql(Model *model, Statement statement, const Datum *key_values, Row row)
