@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "admin/ddl.h"
+#include "append/copy_guard.h"
 #include "archive/damage_notes.h"
 #include "audit/findings.h"
 #include "core/settings.h"
@@ -47,5 +48,6 @@ _PG_init(void)
 	commit_install();
 	pool_install();
 	ddl_install();
+	copy_guard_install();
 	findings_install();
 }

@@ -22,6 +22,10 @@
 #define QUERY_BUDGET 20000
 #define SMALLEST_SAMPLE 100
 
+/* How many probes in a row may find no jump, and what counts as one. */
+#define JUMP_PROBES 2
+#define SHORTEST_JUMP 65536
+
 /* What it costs, in events, to open segments and to pass the dead rows that archiving left. */
 #define ARCHIVE_COST 10000
 
@@ -73,11 +77,29 @@ consumer_has_reached(const Consumer *consumer, List *checkpoints, int64 position
 	return reached;
 }
 
-/* Leaves out the counter's jumps, which are multiples of 2^32. */
+/*
+ * Leaves out the jumps that the counter makes at each start of the server.  They dwarf the positions
+ * that were drawn, so a probe in the middle of a range that has one is likely to land in it.
+ */
 static double
-positions_between(int64 low, int64 high)
+positions_between(int64 low, int64 high, int probes)
 {
-	return (uint32) (high - low);
+	EventFilter upper = ALL_EVENTS;
+	int64 before;
+	Event *after;
+
+	if (probes == 0 || high - low < SHORTEST_JUMP)
+		return (double) (high - low);
+	upper.after = low + (high - low) / 2;
+	upper.as_stored = true;
+	before = Max(low, last_position(NULL, upper.after, GetActiveSnapshot()));
+	after = first_event(upper, GetActiveSnapshot());
+	if (after == NULL || after->position > high)
+		return positions_between(low, before, probes);
+	if (after->position - before < SHORTEST_JUMP)
+		probes--;
+	return positions_between(low, before, probes) + 1 +
+		   positions_between(after->position, high, probes);
 }
 
 /* The events that the consumer has yet to look at, be they of its types or not. */
@@ -118,8 +140,8 @@ count_backlog(const Consumer *consumer, List *checkpoints, int64 after, int64 *s
 		int64 counted_to = cursor_last_scanned(cursor);
 		int64 last = last_position(consumer->categories, MAX_POSITION, GetActiveSnapshot());
 
-		count += (int64) ((double) count * positions_between(counted_to, last) /
-						  (positions_between(first, counted_to) + 1));
+		count += (int64) ((double) count * positions_between(counted_to, last, JUMP_PROBES) /
+						  (positions_between(first, counted_to, JUMP_PROBES) + 1));
 	}
 	else if (!cursor_is_exhausted(cursor))
 	{

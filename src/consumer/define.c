@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 
+#include "append/activation.h"
 #include "consumer/consumer.h"
 #include "consumer/running.h"
 #include "core/arguments.h"
@@ -103,8 +104,7 @@ consumer_save(Consumer *consumer)
 	consumer->types = type_set(consumer->type_names);
 	if (consumer->id == 0)
 	{
-		consumer->id = DatumGetInt32(query_value(
-			store_query_plain("SELECT nextval('event_store.consumer_ids')::int"), 0, 0));
+		consumer->id = (int32) store_next_id("consumer_ids");
 		consumer_lock(consumer->id, ExclusiveLock);
 	}
 	store_query("INSERT INTO event_store.consumers"

@@ -23,6 +23,7 @@ typedef enum StoreLock
 	STORE_LOCK_SEAL,
 	STORE_LOCK_CLAIM,
 	STORE_LOCK_WORKERS,
+	STORE_LOCK_RESTORE,
 } StoreLock;
 
 /* A lock that is not released ends with the transaction, or with an aborted subtransaction. */

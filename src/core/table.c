@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "core/extension.h"
+#include "core/logical_copy.h"
 #include "core/table.h"
 
 static TableSpec *registered_specs;
@@ -139,6 +140,8 @@ store_table_open(Table *table, TableSpec *spec, LOCKMODE lock)
 {
 	if (!spec->registered)
 		register_spec(spec);
+	if (lock != AccessShareLock)
+		logical_copy_refuse_writes();
 
 	*table = (Table){.relation = table_open(lock_table(spec, lock), NoLock),
 					 .spec = spec,

@@ -20,6 +20,7 @@
 #include "core/compat.h"
 #include "core/durability.h"
 #include "core/extension.h"
+#include "core/logical_copy.h"
 #include "core/pause.h"
 #include "core/result.h"
 #include "core/shared.h"
@@ -292,10 +293,12 @@ feed_open(const NameSet *categories, int64 after, FeedMode mode)
 	Table events;
 
 	store_table_open(&events, &stored_events, AccessShareLock);
-	if (RecoveryInProgress())
+	if (RecoveryInProgress() || logical_copy_is_fed())
 	{
+		bool is_whole = !logical_copy_is_filling();
+
 		feed.snapshot = snapshot_for(mode);
-		feed.bound = marker_read(feed.snapshot).settled_position;
+		feed.bound = is_whole ? marker_read(feed.snapshot).settled_position : 0;
 		store_table_close(&events);
 		return feed;
 	}

@@ -8,6 +8,7 @@
 
 #include "access/xlog.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "storage/fd.h"
 
 #include "core/table.h"
@@ -57,6 +58,13 @@ base_backup(void)
 	return label_hash;
 }
 
+/* The same, and tells apart the databases of one cluster, which can be copies of each other. */
+static int64
+origin(void)
+{
+	return base_backup() ^ MyDatabaseId;
+}
+
 /* Each failover or recovery starts a timeline, even one whose history was then abandoned. */
 static int64
 restores_since(const Datum *row)
@@ -67,7 +75,7 @@ restores_since(const Datum *row)
 		return 1;
 	if (timelines != 0)
 		return Max(timelines, 1);
-	return DatumGetInt64(row[COLUMN_BASE_BACKUP]) != base_backup();
+	return DatumGetInt64(row[COLUMN_BASE_BACKUP]) != origin();
 }
 
 static RowCopy
@@ -90,7 +98,7 @@ marker_read(Snapshot snapshot)
 }
 
 /*
- * The counter must be ready: a current marker says that it need not jump again.  Writers never
+ * The counter must be ready: a current marker says that this copy has been checked.  Writers never
  * meet, since one task writes a marker that is not current, and another task one that is.
  */
 void
@@ -101,7 +109,7 @@ marker_write(int64 settled_position)
 	Datum values[COLUMN_COUNT] = {
 		[COLUMN_SYSTEM_IDENTIFIER] = Int64GetDatum((int64) GetSystemIdentifier()),
 		[COLUMN_TIMELINE] = Int64GetDatum(GetWALInsertionTimeLine()),
-		[COLUMN_BASE_BACKUP] = Int64GetDatum(base_backup()),
+		[COLUMN_BASE_BACKUP] = Int64GetDatum(origin()),
 		[COLUMN_SETTLED_POSITION] = Int64GetDatum(Max(before, settled_position)),
 		[COLUMN_SINGLETON] = BoolGetDatum(true),
 	};

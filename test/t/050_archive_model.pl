@@ -208,7 +208,7 @@ sub crash
 	$node->stop('immediate');
 	$node->start;
 	connect_all();
-	$head = $jump = ($jump + 2**34);
+	$head = $jump = int(($jump || 2**47) + 2**34);
 	on_both(\%current, qq{BEGIN; SELECT append('crash-1', 'T0'); ROLLBACK; SELECT setval('position_counter', $jump)});
 	return;
 }
