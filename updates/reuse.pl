@@ -36,7 +36,7 @@ sub statements
 
 		$text .= $token;
 		$code .= defined $+{comment} ? ' ' : $token;
-		next if $token ne ';' || ($code =~ /\bBEGIN\s+ATOMIC\b/ && $code !~ /;\s*END;\z/);
+		next if $token ne ';' || ($code =~ /\bBEGIN\s+ATOMIC\b/ && $code !~ /(?:;|ATOMIC)\s*END;\z/);
 		push @statements, { text => $text, code => join ' ', split ' ', $code };
 		($text, $code) = ('', '');
 	}
