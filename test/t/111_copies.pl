@@ -1,8 +1,7 @@
 # A store that uses every feature is copied in each way that PostgreSQL offers. Every copy must give
 # the original's report, and after going on as the original did, the original's second report.
 #
-# OLD_INSTALL names the prefix of another PostgreSQL with event_store in it, to upgrade from. Its
-# event_store may be older: the copy gets ALTER EXTENSION UPDATE and must then equal a new store.
+# OLD_INSTALL names the prefix of another PostgreSQL with event_store in it, to upgrade from.
 use strict;
 use warnings FATAL => 'all';
 
