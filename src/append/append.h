@@ -63,6 +63,9 @@ extern void require_small_enough(const char *what, Size size);
 extern void validate_type(const Event *event);
 extern void validate_append(StreamAppend *append);
 
+/* printed_size.c */
+extern Size printed_size(const Jsonb *json);
+
 /* parse.c */
 extern void parse_events(StreamAppend *append, Jsonb *events);
 extern StreamAppend *parse_appends(Jsonb *appends, int *count);
@@ -71,7 +74,7 @@ extern struct varlena *parse_tags(const JsonbValue *value);
 
 /* retry.c */
 extern bool answer_retry(Log *log, StreamAppend *append, bool check_all_ids);
-extern bool id_is_used(Log *log, const pg_uuid_t *id, Snapshot snapshot);
+extern Event *event_with_id(Log *log, const pg_uuid_t *id, Snapshot snapshot);
 extern void refuse_ids_outside_index(Log *log, const StreamAppend *append);
 
 #endif

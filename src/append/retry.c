@@ -48,8 +48,8 @@ find_use_outside_index(Table *ids, const pg_uuid_t *id, int64 before, Snapshot s
 	return use_at(position, id, snapshot);
 }
 
-static Event *
-find_use(Log *log, const pg_uuid_t *id, Snapshot snapshot)
+Event *
+event_with_id(Log *log, const pg_uuid_t *id, Snapshot snapshot)
 {
 	int64 position = log_position_of_given_id(&log->events, id, snapshot);
 	Event *use;
@@ -61,12 +61,6 @@ find_use(Log *log, const pg_uuid_t *id, Snapshot snapshot)
 	use = find_use_outside_index(&ids, id, PG_INT64_MAX, snapshot);
 	store_table_close(&ids);
 	return use;
-}
-
-bool
-id_is_used(Log *log, const pg_uuid_t *id, Snapshot snapshot)
-{
-	return find_use(log, id, snapshot) != NULL;
 }
 
 static void
@@ -155,7 +149,7 @@ answer_retry(Log *log, StreamAppend *append, bool check_all_ids)
 			continue;
 		if (snapshot == NULL)
 			snapshot = RegisterSnapshot(GetLatestSnapshot());
-		use = find_use(log, &id, snapshot);
+		use = event_with_id(log, &id, snapshot);
 		if (use == NULL)
 			continue;
 		is_retry = text_equal(use->stream, append->stream) &&

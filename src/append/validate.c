@@ -74,6 +74,7 @@ require_small_enough(const char *what, Size size)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("%s is too large: %zu bytes, and at most %zu are allowed", what, size, limit),
+			errdetail("A number such as 1e100 counts with all its digits."),
 			errhint("Store large content elsewhere and refer to it, or raise "
 					"event_store.max_event_size."));
 }
@@ -85,11 +86,11 @@ validate_event(Event *event)
 
 	validate_type(event);
 	event->data = checked_object(event->data, "data");
-	size = VARSIZE(event->data);
+	size = printed_size((Jsonb *) event->data);
 	if (event->metadata != NULL)
 	{
 		event->metadata = checked_object(event->metadata, "metadata");
-		size += VARSIZE(event->metadata);
+		size += printed_size((Jsonb *) event->metadata);
 	}
 	require_small_enough("event", size);
 	if (event->tags != NULL)

@@ -13,6 +13,7 @@
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "port/pg_bswap.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -21,6 +22,9 @@
 
 #include "audit/digest.h"
 #include "log/encoding.h"
+
+/* Numbers are hashed as they print, which can take gigabytes, so content is hashed in parts. */
+#define PART_BYTES (64 * 1024)
 
 struct Hasher
 {
@@ -68,15 +72,32 @@ hasher_free(Hasher *hasher)
 	pfree(hasher);
 }
 
+static void
+check_step(Hasher *hasher, int result)
+{
+	if (result < 0)
+		elog(ERROR, "could not compute a SHA-256 digest: %s", pg_cryptohash_error(hasher->sha256));
+}
+
+static void
+hash_start(Hasher *hasher)
+{
+	check_step(hasher, pg_cryptohash_init(hasher->sha256));
+}
+
+static void
+hash_part(Hasher *hasher, const StringInfoData *part)
+{
+	check_step(hasher, pg_cryptohash_update(hasher->sha256, (uint8 *) part->data, part->len));
+}
+
 static Digest
-sha256(Hasher *hasher, const void *bytes, Size size)
+hash_finish(Hasher *hasher, const StringInfoData *last_part)
 {
 	Digest digest;
 
-	if (pg_cryptohash_init(hasher->sha256) < 0 ||
-		pg_cryptohash_update(hasher->sha256, bytes, size) < 0 ||
-		pg_cryptohash_final(hasher->sha256, digest.bytes, sizeof(digest.bytes)) < 0)
-		elog(ERROR, "could not compute a SHA-256 digest: %s", pg_cryptohash_error(hasher->sha256));
+	hash_part(hasher, last_part);
+	check_step(hasher, pg_cryptohash_final(hasher->sha256, digest.bytes, sizeof(digest.bytes)));
 	return digest;
 }
 
@@ -145,7 +166,7 @@ put_scalar(StringInfo output, const JsonbValue *value)
 }
 
 static void
-put_json(StringInfo output, struct varlena *json)
+put_json(Hasher *hasher, struct varlena *json)
 {
 	static const char brackets[] = {[WJB_BEGIN_ARRAY] = '[',
 									[WJB_END_ARRAY] = ']',
@@ -154,12 +175,21 @@ put_json(StringInfo output, struct varlena *json)
 	JsonbIterator *iterator = JsonbIteratorInit(&DatumGetJsonbP(PointerGetDatum(json))->root);
 	JsonbIteratorToken token;
 	JsonbValue value;
+	StringInfo output = &hasher->content;
 
 	while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE)
+	{
 		if (token < WJB_BEGIN_ARRAY)
 			put_scalar(output, &value);
 		else
 			put_mark(output, brackets[token]);
+		if (unlikely(output->len >= PART_BYTES))
+		{
+			CHECK_FOR_INTERRUPTS();
+			hash_part(hasher, output);
+			resetStringInfo(output);
+		}
+	}
 }
 
 /* As the JSON array that to_jsonb would make of them. */
@@ -189,15 +219,16 @@ content_digest(Hasher *hasher, const Event *event)
 	StringInfo output = &hasher->content;
 
 	event = event_at_home(event, hasher->encoding);
+	hash_start(hasher);
 	output->len = 0;
 	put_bytes(output, event->id.data, UUID_LEN);
 	put_int64(output, event->recorded_at);
 	put_int32(output, event->schema_version);
 	put_int32(output, event->flags);
 	put_text(output, event->type);
-	put_json(output, event->data);
+	put_json(hasher, event->data);
 	if (event->metadata != NULL)
-		put_json(output, event->metadata);
+		put_json(hasher, event->metadata);
 	else
 		put_mark(output, '-');
 	if (event->tags != NULL)
@@ -207,7 +238,7 @@ content_digest(Hasher *hasher, const Event *event)
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(hasher->scratch);
-	return sha256(hasher, output->data, output->len);
+	return hash_finish(hasher, output);
 }
 
 void
@@ -228,7 +259,10 @@ Digest
 chain_digest(Chain *chain)
 {
 	if (!chain->head_is_known)
-		chain->head = sha256(chain->hasher, chain->entries.data, chain->entries.len);
+	{
+		hash_start(chain->hasher);
+		chain->head = hash_finish(chain->hasher, &chain->entries);
+	}
 	chain->head_is_known = true;
 	return chain->head;
 }

@@ -22,7 +22,7 @@ es_id_is_used(PG_FUNCTION_ARGS)
 	Log log;
 
 	log_open(&log, AccessShareLock);
-	used = id_is_used(&log, PG_GETARG_UUID_P(0), GetActiveSnapshot());
+	used = event_with_id(&log, PG_GETARG_UUID_P(0), GetActiveSnapshot()) != NULL;
 	log_close(&log);
 	PG_RETURN_BOOL(used);
 }

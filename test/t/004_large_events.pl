@@ -34,7 +34,7 @@ is($session->query(q{SELECT stream_version('over')}), 0, 'and not stored');
 
 SKIP:
 {
-	skip 'peak memory is read from /proc', 2 if !-e '/proc/self/status';
+	skip 'peak memory is read from /proc', 4 if !-e '/proc/self/status';
 
 	my $bulk = $node->session;
 	my $peak = q{SELECT substring(pg_read_file('/proc/self/status') FROM 'VmPeak:\s*(\d+)')};
@@ -46,6 +46,16 @@ SKIP:
 		SELECT sum(octet_length(data->>'x')) FROM read_all(categories => '{run}')
 		SQL
 	cmp_ok($bulk->query($peak) - $before_kb, '<', 50_000, 'in a small part of that memory');
+
+	# This event prints as 118 MB. Version 0.1.0 accepted some that print as more than can be allocated.
+	$bulk = $node->session;
+	$bulk->query(q{SELECT append('numbers', 'T'); SET event_store.max_event_size = '128MB'});
+	$before_kb = $bulk->query($peak);
+	is( $bulk->query(<<~'SQL'), "2\n2", 'an event with long numbers is stored and deleted, which hashes it');
+		SELECT append('numbers', 'T', ('{"a": [' || repeat('1e131071, ', 900) || '0]}')::jsonb);
+		SELECT delete_stream('numbers')
+		SQL
+	cmp_ok($bulk->query($peak) - $before_kb, '<', 50_000, 'without being printed whole');
 }
 
 done_testing();

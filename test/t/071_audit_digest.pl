@@ -15,6 +15,7 @@ my $admin = $node->session;
 my @documents = (
 	[ '{}', '{}' ],
 	[ '{"bb": 1.50, "c": [true, false, null]}', qq({"c\0[tfn]"bb\0#1.50\0}) ],
+	[ '{"a": [1e70000, 2]}', qq({"a\0[#1) . '0' x 70_000 . qq(\0#2\0]}) ],    # is hashed in two parts
 	[ '{"a": {"é": "x\\"y"}, "b": -1e2}', qq({"a\0{"é\0"x"y\0}"b\0#-100\0}) ]);
 
 my ($model, $before, $block, $position, %version) = ("\0" x 32, '', -1, 0);
