@@ -21,8 +21,10 @@ FROM generate_series(1, 2) RETURNING position, version;
 
 -- Imported times may go back. The store's own never do, even after a time in the future.
 INSERT INTO events (stream, type, recorded_at)
-VALUES ('t-1', 'A', '2001-01-01'), ('t-1', 'B', '2000-01-01'), ('t-1', 'C', '2999-01-01'), ('t-1', 'D', NULL)
-RETURNING version, extract(year FROM recorded_at) AS year;
+VALUES ('t-1', 'A', '2001-01-01'), ('t-1', 'B', '2000-01-01'), ('t-1', 'C', now() + '4 min'), ('t-1', 'D', NULL)
+RETURNING version, CASE WHEN version < 3 THEN recorded_at - '2000-01-01' ELSE recorded_at - now() END AS offset;
+-- 22023: further ahead than any clock.
+INSERT INTO events (stream, type, recorded_at) VALUES ('t-1', 'E', now() + '1 hour');
 
 SELECT count(*) FROM events;
 

@@ -22,7 +22,7 @@ SELECT CASE WHEN n % 2 = 0 THEN 'even-' ELSE 'odd-' END || n % 20, 'T' || n % 3,
 FROM generate_series(1, 2000) n;
 INSERT INTO events (stream, type, data, metadata, id, recorded_at, schema_version, tags) VALUES
 	('rare', 'Ünï', '{"a": [1.50, null, {"b": "ü"}]}', '{}', NULL, '4713-01-01 BC', 2147483647, '{}'),
-	('rare', 'Far', '{}', NULL, 'ffffffff-ffff-ffff-ffff-ffffffffffff', '294276-01-01', 1, '[5:6]={x,y}'),
+	('rare', 'Far', '{}', NULL, 'ffffffff-ffff-ffff-ffff-ffffffffffff', now() + '4 min', 1, '[5:6]={x,y}'),
 	('rare', 'Large', jsonb_build_object('text', repeat('abc', 500000)), NULL, NULL, '2020-01-01', 1, NULL);
 CREATE TABLE public.original AS TABLE events;
 CREATE VIEW public.differences AS
@@ -69,10 +69,10 @@ ROLLBACK;
 SELECT append('even-2', 'T', expected_version => 0);
 SELECT append('even-2', 'T', expected_version => 100);
 SELECT append('future-1', 'T');
-INSERT INTO events (stream, type, recorded_at) VALUES ('future-1', 'T', '2999-01-01');
+INSERT INTO events (stream, type, recorded_at) VALUES ('future-1', 'T', now() + '4 min');
 SELECT archive(streams => '{future-1}');
 SELECT append('future-1', 'T');
-SELECT recorded_at FROM read_stream('future-1', 3);
+SELECT count(*), count(DISTINCT recorded_at) AS times FROM read_stream('future-1', 2);
 
 -- Retries and reused ids, given and generated.
 \set batch '[{"type": "A", "id": "00000000-0000-0000-0000-000000000001"}, {"type": "B", "id": "00000000-0000-0000-0000-000000000002"}]'

@@ -22,6 +22,9 @@
 /* Past this, all streams are forgotten.  It is room for some 200,000. */
 #define MAX_REMEMBERED_BYTES ((Size) 32 * 1024 * 1024)
 
+/* How far the clock that gave an imported time may be ahead of ours. */
+#define MAX_CLOCK_SKEW (5 * USECS_PER_MINUTE)
+
 const char *const event_field_names[EVENT_FIELD_COUNT] = {
 	"position", "stream", "version",	 "type",		   "data",
 	"metadata", "id",	  "recorded_at", "schema_version", "tags"};
@@ -52,6 +55,14 @@ imported_time(Datum value)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("recorded_at must be finite"),
 				errhint("Leave it null to get the current time."));
+
+	/* The store's own times never go back in a stream, so its later events would get this one too. */
+	if (DatumGetTimestampTz(value) > GetCurrentTimestamp() + MAX_CLOCK_SKEW)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("recorded_at \"%s\" is in the future",
+					   timestamptz_to_str(DatumGetTimestampTz(value))),
+				errhint("Check its year and zone. A time at which something is due belongs in the "
+						"event's data."));
 	return DatumGetTimestampTz(value);
 }
 

@@ -25,7 +25,7 @@ sub live_streams
 # More than one step's worth, behind an event from the future and its successor.
 $session->query(<<~'SQL');
 	INSERT INTO events (stream, type, recorded_at)
-	VALUES ('old-future', 'T', '2999-01-01'), ('old-future', 'T', '2020-01-01'), ('other-1', 'T', '2020-01-01');
+	VALUES ('old-future', 'T', now() + '5 min'), ('old-future', 'T', '2020-01-01'), ('other-1', 'T', '2020-01-01');
 	INSERT INTO events (stream, type, recorded_at)
 	SELECT 'old-' || n % 100, 'T', '2020-01-01' FROM generate_series(1, 51000) n;
 	SELECT append('old-young', 'T');
