@@ -92,6 +92,37 @@ CALL import_marten('"Old Events"', '"Old Streams"', source => 'old');
 CALL import_marten('"Old Events"', NULL);
 CALL import_marten('mt_events', 'mt_streams', batch_size => 0);
 
+-- Each tenant has a sequence of its own, which shows only once the second has events.
+CREATE TABLE marten.keyed_streams (LIKE "Old Streams", is_archived bool);
+CREATE TABLE marten.keyed_events (LIKE "Old Events" INCLUDING DEFAULTS, is_archived bool DEFAULT false);
+INSERT INTO keyed_events (seq_id, stream_id, version, type, tenant_id)
+VALUES (1, 'order-1', 1, 'x', 'red'), (2, 'order-1', 2, 'x', 'red'), (4, 'order-1', 3, 'x', 'red');
+CALL import_marten('keyed_events', 'keyed_streams', 'tenants');
+INSERT INTO keyed_events (seq_id, stream_id, version, type, tenant_id)
+VALUES (1, 'order-1', 1, 'x', 'o''blue'), (2, 'order-1', 2, 'x', 'o''blue'), (3, 'order-2', 1, 'x', 'red');
+CALL import_marten('keyed_events', 'keyed_streams', 'tenants', batch_size => 2);
+CALL import_marten('keyed_events', 'keyed_streams', 'tenants');
+SELECT k.tenant_id, k.seq_id, e.stream, e.version, e.id = k.id AS same_id FROM keyed_events k
+LEFT JOIN events e ON e.position = imported_position('tenants@' || k.tenant_id, k.seq_id) ORDER BY 1, 2;
+
+-- They share positions from the first run.
+UPDATE keyed_events SET stream_id = 'new_' || stream_id, id = gen_random_uuid();
+CALL import_marten('keyed_events', 'keyed_streams', 'at once');
+
+-- An archived stream's id is used again: before the first run, and between two runs.
+TRUNCATE keyed_events;
+INSERT INTO keyed_streams (id, is_archived) VALUES ('cart-1', true), ('cart-1', false), ('cart-2', false);
+INSERT INTO keyed_events (seq_id, stream_id, version, type, is_archived) VALUES
+	(1, 'cart-1', 1, 'old', true), (2, 'cart-1', 2, 'old', true), (3, 'cart-1', 1, 'new', false),
+	(4, 'cart-1', 2, 'new', false), (5, 'cart-2', 1, 'old', false);
+CALL import_marten('keyed_events', 'keyed_streams', 'reused');
+INSERT INTO keyed_streams (id, is_archived) VALUES ('cart-2', true);
+UPDATE keyed_events SET is_archived = true WHERE stream_id = 'cart-2';
+INSERT INTO keyed_events (seq_id, stream_id, version, type) VALUES (6, 'cart-2', 1, 'new'), (7, 'cart-1', 3, 'new');
+CALL import_marten('keyed_events', 'keyed_streams', 'reused');
+SELECT stream, version, type, metadata FROM events WHERE stream LIKE 'cart-%' ORDER BY position;
+SELECT source_position, note FROM import_notes WHERE source = 'reused' ORDER BY 1;
+
 DROP EXTENSION event_store CASCADE;
 DROP SCHEMA event_store, marten CASCADE;
 DROP ROLE regress_importer;

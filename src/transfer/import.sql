@@ -5,7 +5,9 @@ CREATE TYPE event_store.source_row AS (
 	recorded_at timestamptz, schema_version int,
 	is_event bool,
 	is_checkpoint bool,                 -- its data has a consumer's "position"
-	note text
+	note text,
+	reuses_name bool,                   -- the source has an earlier, archived stream of that name
+	transaction bigint                  -- if the source's consumers read in the order of these
 );
 
 CREATE FUNCTION event_store.id_is_used(id uuid) RETURNS bool
@@ -23,13 +25,27 @@ CREATE FUNCTION event_store.imported_position(source text, source_position bigin
 		WHERE source_position <= r.last_source_position);
 COMMENT ON FUNCTION event_store.imported_position IS 'the position that a source''s row got, if any';
 
+-- Where consumers read by transaction, a row below the checkpoint is still to come if a later
+-- transaction wrote it. If the checkpoint's own row is unknown, that may be true of any.
 CREATE FUNCTION event_store.imported_cursor(source text, source_position bigint) RETURNS bigint
 	LANGUAGE sql STABLE STRICT
-	RETURN (SELECT coalesce(
-			min(first_position + greatest(0, source_position + 1 - first_source_position) - 1)
-				FILTER (WHERE last_source_position > source_position),
-			max(first_position + (last_source_position - first_source_position)), 0)
-		FROM event_store.imported_runs WHERE source = imported_cursor.source);
+BEGIN ATOMIC
+	WITH batches AS NOT MATERIALIZED (
+		SELECT * FROM event_store.imported_transactions WHERE source = imported_cursor.source),
+	checkpoint AS (
+		SELECT coalesce(min(transactions[array_position(source_positions, source_position)]), 0) AS transaction
+		FROM batches)
+	SELECT least(
+		(SELECT coalesce(
+				min(first_position + greatest(0, source_position + 1 - first_source_position) - 1)
+					FILTER (WHERE last_source_position > source_position),
+				max(first_position + (last_source_position - first_source_position)), 0)
+			FROM event_store.imported_runs WHERE source = imported_cursor.source),
+		(SELECT min(event_store.imported_position(imported_cursor.source, r.position)) - 1
+			FROM checkpoint c JOIN batches b ON c.transaction < ANY (b.transactions),
+				unnest(b.source_positions, b.transactions) r (position, transaction)
+			WHERE r.transaction > c.transaction AND r.position < source_position));
+END;
 COMMENT ON FUNCTION event_store.imported_cursor IS
 	'the highest position that comes before all that a source has after one of its own';
 
@@ -90,7 +106,7 @@ BEGIN
 		DECLARE event_store_import NO SCROLL CURSOR WITH HOLD FOR
 		SELECT * FROM (
 			SELECT *, max(position) OVER (
-				PARTITION BY stream COLLATE "C" ORDER BY version ROWS UNBOUNDED PRECEDING) AS turn
+				PARTITION BY stream COLLATE "C" ORDER BY reuses_name, version ROWS UNBOUNDED PRECEDING) AS turn
 			FROM (%s) r WHERE %s) pending
 		WHERE %s ORDER BY turn, version
 		$sql$, query, event_store.pending_condition(source),
@@ -110,7 +126,11 @@ DECLARE
 	last event_store.event := event_store.read_stream(r.stream, max_count => 1, backward => true, raw => true);
 	source_version bigint := coalesce((last.metadata->'$source_version')::bigint, last.version, 0);
 BEGIN
-	IF r.version <= source_version THEN
+	IF r.reuses_name AND r.version = 1 AND renumber THEN
+		PERFORM event_store.note_import(source, r, format(
+			'renumbered: it starts a new stream under an archived one''s name, and becomes version %s',
+			last.version + 1));
+	ELSIF r.version <= source_version THEN
 		RAISE 'stream "%" already has another event at version %', r.stream, r.version
 			USING ERRCODE = 'VE001',
 			HINT = 'Write to a stream in one store only, and run one import of a source at a time.';
@@ -153,6 +173,8 @@ DECLARE
 	run event_store.imported_runs;
 	placed bigint;
 	recorded bigint;
+	source_positions bigint[];
+	transactions bigint[];
 	detail text;
 	hint text;
 BEGIN
@@ -164,6 +186,10 @@ BEGIN
 		is_done := NOT FOUND;
 		EXIT WHEN is_done;
 		reached := r.position;
+		IF r.transaction IS NOT NULL THEN
+			source_positions := source_positions || r.position;
+			transactions := transactions || r.transaction;
+		END IF;
 
 		IF r.note IS NOT NULL THEN
 			PERFORM event_store.note_import(source, r, r.note);
@@ -203,6 +229,8 @@ BEGIN
 		END IF;
 	END LOOP;
 	PERFORM event_store.save_run(run);
+	INSERT INTO event_store.imported_transactions
+	SELECT source, reached, source_positions, transactions WHERE transactions IS NOT NULL;
 	IF is_done THEN
 		CLOSE pending;
 	END IF;

@@ -34,6 +34,19 @@ SELECT pg_catalog.pg_extension_config_dump('event_store.stored_import_runs', '')
 CREATE VIEW event_store.imported_runs AS TABLE event_store.stored_import_runs;
 COMMENT ON VIEW event_store.imported_runs IS 'where the rows of other stores went';
 
+-- Emmett's consumers read in the order of the source's transactions, so its checkpoints cannot be
+-- mapped without them. They are only numbers here. A row holds those of one batch.
+CREATE TABLE event_store.stored_import_transactions (
+	source text,
+	last_source_position bigint,
+	source_positions bigint[] NOT NULL,
+	transactions bigint[] NOT NULL,     -- one for each position
+	PRIMARY KEY (source, last_source_position)
+);
+SELECT pg_catalog.pg_extension_config_dump('event_store.stored_import_transactions', '');
+CREATE VIEW event_store.imported_transactions AS TABLE event_store.stored_import_transactions;
+COMMENT ON VIEW event_store.imported_transactions IS 'internal: the transactions that wrote a source''s rows';
+
 CREATE TABLE event_store.stored_import_notes (
 	source text, source_position bigint, stream text, note text,
 	PRIMARY KEY (source, source_position, note)
@@ -44,5 +57,5 @@ COMMENT ON VIEW event_store.import_notes IS 'the rows that an import left out or
 
 INSERT INTO event_store.required_levels VALUES
 	('write', 'EXECUTE', '{uuid_or_null, derived_id}'),
-	('admin', 'SELECT', '{imported_runs, import_notes}'),
-	('admin', 'INSERT', '{imported_runs, import_notes}');
+	('admin', 'SELECT', '{imported_runs, imported_transactions, import_notes}'),
+	('admin', 'INSERT', '{imported_runs, imported_transactions, import_notes}');

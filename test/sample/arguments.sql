@@ -8,23 +8,23 @@ CREATE TABLE mt_events (seq_id bigint, id uuid, stream_id text, version bigint, 
 	timestamp timestamptz, tenant_id text);
 CREATE TABLE emt_messages (global_position bigint, stream_id text, stream_position bigint, message_type text,
 	message_data jsonb, message_metadata jsonb, is_archived bool, message_schema_version text, message_id text,
-	created timestamptz, message_kind text, partition text);
+	created timestamptz, message_kind text, partition text, transaction_id xid8);
 GRANT SELECT ON held, mt_streams, mt_events, emt_messages TO PUBLIC;
 
 -- The first match counts, but '.*' comes last. An argument with no match keeps its default, or is NULL.
 CREATE TABLE sample_arguments (rank serial PRIMARY KEY, function text, name text, value text);
 INSERT INTO sample_arguments (function, name, value) VALUES
-	('import_marten|marten_query', 'events', $$'mt_events'$$),
-	('import_marten|marten_query', 'streams', $$'mt_streams'$$),
+	('import_marten|marten_query|marten_sources', 'events', $$'mt_events'$$),
+	('import_marten|marten_query|marten_sources', 'streams', $$'mt_streams'$$),
 	('import_emmett|emmett_query', 'messages', $$'emt_messages'$$),
 	('.*', 'messages', $$'messages'$$),
-	('check_import_source|open_import|import_rows', 'query', $$event_store.message_db_query('messages')$$),
+	('check_import_source|open_import|import_rows|adopt_imported_rows', 'query', $$event_store.message_db_query('messages')$$),
 	('import_rows|import_batch', 'batch_size', $$10$$),
 	('import_rows', 'imported|moved|notes|through', $$NULL$$),
 	('import_rows|import_batch|renumbered', 'renumber', $$true$$),
 	('import_message_db|import_rows', 'source', $$'message_db'$$),
-	('.*import.*|renumbered|with_new_id|pending_condition', 'source', $$'sample'$$),
-	('.*', 'r', $$'(9,order-1,5,Met,{},,x,2020-01-01,1,t,f,)'$$),
+	('.*import.*|renumbered|with_new_id|pending_condition|marten_sources', 'source', $$'sample'$$),
+	('.*', 'r', $$'(9,order-1,5,Met,{},,x,2020-01-01,1,t,f,,f,)'$$),
 	('.*', 'note', $$'note'$$),
 	('.*', 'parts', $$'{a}'$$),
 	('from_cloud_event', 'e', $$'{"specversion": "1.0", "id": "1", "source": "a", "type": "Met"}'$$),

@@ -10,7 +10,7 @@ my @ROLES = qw(stranger monitor reader writer admin);
 my %RANK_OF_LEVEL = (public => 0, monitor => 1, read => 2, write => 3, admin => 4);
 my %MAY_INSERT = (
 	writer => 'cloud_events csv_rows events json_lines',
-	admin => 'cloud_events csv_rows events import_notes imported_runs json_lines');
+	admin => 'cloud_events csv_rows events import_notes imported_runs imported_transactions json_lines');
 
 my $node = start_sample('main');
 my %calls = sample_calls($node);

@@ -1,0 +1,1 @@
+ALTER TYPE event_store.source_row ADD ATTRIBUTE reuses_name bool, ADD ATTRIBUTE transaction bigint;
