@@ -21,6 +21,7 @@
 #include "read/view_parallel.h"
 #include "subscription/commit.h"
 #include "subscription/routes.h"
+#include "transfer/copy_hook.h"
 #include "worker/pool.h"
 
 PG_MODULE_MAGIC;
@@ -47,6 +48,7 @@ _PG_init(void)
 	routes_install();
 	commit_install();
 	pool_install();
+	copy_hook_install();
 	ddl_install();
 	copy_guard_install();
 	findings_install();

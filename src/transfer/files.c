@@ -15,8 +15,10 @@
 
 #include "append/append.h"
 #include "append/rows.h"
+#include "transfer/copy_hook.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 
@@ -42,29 +44,79 @@ set_field(Row *row, EventField field, Datum value)
 	row->nulls[field] = false;
 }
 
+static bool
+starts_with_utf8(const char *cell, const char *character)
+{
+	return GetDatabaseEncoding() == PG_UTF8 && strncmp(cell, character, strlen(character)) == 0;
+}
+
 /* Returns NULL for one that is empty. */
 static char *
-cell_text(FunctionCallInfo fcinfo, const TupleTableSlot *cells, int column)
+cell_text(const TupleTableSlot *cells, int column)
 {
 	char *cell = cells->tts_isnull[column] ? "" : TextDatumGetCString(cells->tts_values[column]);
 
-	/* Any cell can be the file's first, unless the row has the view's first. */
-	if (no_row_appended_yet(fcinfo->flinfo) && (column == 0 || cells->tts_isnull[0]) &&
-		GetDatabaseEncoding() == PG_UTF8 &&
-		strncmp(cell, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	/*
+	 * Files that were joined have a mark on each one's first line.  Any cell can start a line, unless
+	 * the row has the view's first.
+	 */
+	if ((column == 0 || cells->tts_isnull[0]) && starts_with_utf8(cell, BYTE_ORDER_MARK))
 		cell += strlen(BYTE_ORDER_MARK);
 	return *cell != '\0' ? cell : NULL;
 }
 
-/* The year comes first, and a zone follows the time of day. */
-static bool
-is_unambiguous_time(const char *time)
+static const char *
+skip_blanks(const char *next)
+{
+	return next + strspn(next, BLANKS);
+}
+
+/* Returns the same pointer if the text does not start with a name for UTC. */
+static const char *
+skip_utc(const char *zone)
+{
+	if (pg_strncasecmp(zone, "UTC", 3) == 0 || pg_strncasecmp(zone, "GMT", 3) == 0)
+		return zone + 3;
+	return zone + (*zone == 'Z' || *zone == 'z');
+}
+
+/*
+ * Returns the time with its zone as a bare offset, or NULL unless the year comes first and the time
+ * of day is followed by UTC, an offset, or both.  The server would read "UTC+2" as POSIX does, two
+ * hours behind UTC, where the programs that write it mean two hours ahead.
+ */
+static char *
+with_bare_offset(const char *time)
 {
 	const char *clock = strchr(time, ':');
+	const char *zone;
+	const char *offset;
+	const char *era;
 
-	time += strspn(time, BLANKS);
-	return strspn(time, DIGITS) >= 4 && clock != NULL &&
-		   (strpbrk(clock, "+-Zz") != NULL || strstr(clock, "UTC") != NULL);
+	if (clock == NULL || strspn(skip_blanks(time), DIGITS) < 4)
+		return NULL;
+	zone = clock + strspn(clock, DIGITS ":. AMPamp");
+	offset = era = skip_blanks(skip_utc(zone));
+	if (*offset == '+' || *offset == '-')
+		era = skip_blanks(offset + 1 + strspn(offset + 1, DIGITS ":"));
+	if (era == zone || (*era != '\0' && strcmp(era, "BC") != 0))
+		return NULL;
+	return psprintf("%.*s %s%s", (int) (zone - time), time, era == offset ? "+00 " : "", offset);
+}
+
+static Datum
+parse_time(const char *cell)
+{
+	char *time = with_bare_offset(cell);
+
+	if (time == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
+			errmsg("recorded_at \"%s\" is ambiguous", cell),
+			errhint("Write it like 2024-01-31T12:00:00Z or 2024-01-31 14:00+02. Or set DateStyle "
+					"and TimeZone to suit the file, and copy it into view events."));
+	return DirectFunctionCall3(timestamptz_in, CStringGetDatum(time), ObjectIdGetDatum(InvalidOid),
+							   Int32GetDatum(-1));
 }
 
 static Datum
@@ -84,22 +136,38 @@ parse_text(EventField field, char *cell)
 		case FIELD_TAGS:
 			return OidInputFunctionCall(F_ARRAY_IN, cell, TEXTOID, -1);
 		case FIELD_RECORDED_AT:
-			if (!is_unambiguous_time(cell))
-				ereport(ERROR, errcode(ERRCODE_INVALID_DATETIME_FORMAT),
-						errmsg("recorded_at \"%s\" is ambiguous", cell),
-						errhint("Write it like 2024-01-31T12:00:00Z. Or set DateStyle and TimeZone "
-								"to suit the file, and copy it into view events."));
-			return DirectFunctionCall3(timestamptz_in, CStringGetDatum(cell),
-									   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+			return parse_time(cell);
 		default:
 			return CStringGetTextDatum(cell);
 	}
 }
 
-/* An export has positions, which mean nothing in another store. */
+/* Names compare byte for byte, so a stray space would quietly make another stream or type. */
+static void
+refuse_padded_name(const Row *row, EventField field)
+{
+	char *name = row->nulls[field] ? "" : TextDatumGetCString(row->values[field]);
+	const char *last;
+
+	if (*name == '\0')
+		return;
+	last = name + pg_mbcliplen(name, (int) strlen(name), (int) strlen(name) - 1);
+	if (strchr(BLANKS, *name) != NULL || starts_with_utf8(name, NO_BREAK_SPACE) ||
+		strchr(BLANKS, *last) != NULL || starts_with_utf8(last, NO_BREAK_SPACE))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s \"%s\" starts or ends with a space", event_field_names[field], name),
+				errhint("Remove the space. If it belongs to the name, insert into view events."));
+}
+
 static Datum
 append_file_row(FunctionCallInfo fcinfo, Row *row)
 {
+	/* A position means nothing in another store, but shows that the row was exported, not typed. */
+	if (row->nulls[FIELD_POSITION])
+	{
+		refuse_padded_name(row, FIELD_STREAM);
+		refuse_padded_name(row, FIELD_TYPE);
+	}
 	row->nulls[FIELD_POSITION] = true;
 	if (row->nulls[FIELD_DATA])
 		set_field(row, FIELD_DATA, parse_text(FIELD_DATA, "{}"));
@@ -114,19 +182,19 @@ field_in_header(const char *cell)
 	for (int field = 0; cell != NULL && field < EVENT_FIELD_COUNT; field++)
 	{
 		const char *name = event_field_names[field];
-		const char *next = cell + strspn(cell, BLANKS);
+		const char *next = skip_blanks(cell);
 
 		for (; *name != '\0' &&
 			   ((char) pg_ascii_tolower(*next) == *name || (*name == '_' && *next == ' '));
 			 name++)
 			next++;
-		if (*name == '\0' && next[strspn(next, BLANKS)] == '\0')
+		if (*name == '\0' && *skip_blanks(next) == '\0')
 			return field;
 	}
 	return -1;
 }
 
-/* A row of nothing but columns' names must have them where the command has.  An empty one counts. */
+/* A row of nothing but columns' names must have them where the command has. */
 static bool
 is_header(char *const *cells)
 {
@@ -142,29 +210,38 @@ is_header(char *const *cells)
 	return true;
 }
 
-/* Events cannot be taken back, so a first row that is partly a header must not become one. */
-static void
-refuse_partial_header(char *const *cells)
+/* Whether it has what no column's name has: a stream with a number in its id, or a typed value. */
+static bool
+is_clearly_event(char *const *cells)
 {
+	const char *id = cells[FIELD_STREAM] != NULL ? strchr(cells[FIELD_STREAM], '-') : NULL;
+
 	for (int field = 0; field < EVENT_FIELD_COUNT; field++)
-		if (field_in_header(cells[field]) == field)
-			ereport(
-				ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
-				errmsg("the first row looks like a header, but has names that are no columns"),
-				errhint(
-					"Give COPY the option HEADER. If the row is an event, copy into view events."));
+		if (field != FIELD_STREAM && field != FIELD_TYPE && cells[field] != NULL &&
+			strpbrk(cells[field], "{" DIGITS) != NULL)
+			return true;
+	return id != NULL && strpbrk(id, DIGITS) != NULL;
 }
 
-/* Names compare byte for byte, so a space after a comma would quietly make another stream or type. */
+/* Events cannot be taken back, so a first row that may be a header must not become one. */
 static void
-refuse_padded_name(char *const *cells, EventField field)
+refuse_unknown_header(void)
 {
-	const char *name = cells[field];
+	ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+			errmsg("the first row may be a title, or a header with other names than the store's"),
+			errhint("Give COPY the option HEADER to pass over it, or HEADER false if it is an "
+					"event."));
+}
 
-	if (name != NULL && (name[0] == ' ' || name[strlen(name) - 1] == ' '))
+/* No parser of a typed value would say what is wrong with a cell of nothing but spaces. */
+static Datum
+parse_cell(EventField field, char *cell)
+{
+	if (field != FIELD_STREAM && field != FIELD_TYPE && *skip_blanks(cell) == '\0')
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s \"%s\" starts or ends with a space", event_field_names[field], name),
-				errhint("Remove the space. If it belongs to the name, copy into view events."));
+				errmsg("%s has nothing but spaces", event_field_names[field]),
+				errhint("Remove the spaces around the file's delimiters."));
+	return parse_text(field, cell);
 }
 
 PG_FUNCTION_INFO_V1(es_append_csv_row);
@@ -174,23 +251,25 @@ es_append_csv_row(PG_FUNCTION_ARGS)
 	TriggerData *trigger = require_row_trigger(fcinfo, "csv_rows");
 	char *cells[EVENT_FIELD_COUNT];
 	Row row = empty_row();
+	bool is_empty = true;
+	bool may_be_header;
 
 	for (int field = 0; field < EVENT_FIELD_COUNT; field++)
-		cells[field] = cell_text(fcinfo, trigger->tg_trigslot, field);
+	{
+		cells[field] = cell_text(trigger->tg_trigslot, field);
+		is_empty &= cells[field] == NULL;
+	}
+	if (is_empty)
+		return PointerGetDatum(NULL);
+	may_be_header = copy_row_may_be_header();
 	if (is_header(cells))
 		return PointerGetDatum(NULL);
+	if (may_be_header && !is_clearly_event(cells))
+		refuse_unknown_header();
 
-	/* A row with a position was exported, and not typed. */
-	if (cells[FIELD_POSITION] == NULL)
-	{
-		if (no_row_appended_yet(fcinfo->flinfo))
-			refuse_partial_header(cells);
-		refuse_padded_name(cells, FIELD_STREAM);
-		refuse_padded_name(cells, FIELD_TYPE);
-	}
 	for (int field = 0; field < EVENT_FIELD_COUNT; field++)
 		if (cells[field] != NULL)
-			set_field(&row, field, parse_text(field, cells[field]));
+			set_field(&row, field, parse_cell(field, cells[field]));
 	return append_file_row(fcinfo, &row);
 }
 
@@ -231,14 +310,14 @@ PG_FUNCTION_INFO_V1(es_append_json_line);
 Datum
 es_append_json_line(PG_FUNCTION_ARGS)
 {
-	char *line = cell_text(fcinfo, require_row_trigger(fcinfo, "json_lines")->tg_trigslot, 0);
+	char *line = cell_text(require_row_trigger(fcinfo, "json_lines")->tg_trigslot, 0);
 	Row row = empty_row();
 	JsonbIterator *members;
 	JsonbValue key;
 	JsonbValue value;
 	Jsonb *json;
 
-	if (line == NULL || line[strspn(line, BLANKS)] == '\0')
+	if (line == NULL || *skip_blanks(line) == '\0')
 		return PointerGetDatum(NULL);
 	json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(line)));
 	members = JsonbIteratorInit(&json->root);
