@@ -51,7 +51,7 @@ SELECT append('c-1', 'Other'), save_snapshot('c-1', 1, '1'), append('c-1', 'Paid
 SELECT save_snapshot('a-1', 2, '4');
 SELECT register_event_type('Paid', 2, '$.cents > 0', 'to_cents');
 SELECT stream FROM saved_snapshots;
-SELECT save_snapshot('a-1', 2, '400');
+SELECT save_snapshot('a-1', 2, to_jsonb(sum((data->'cents')::int))) FROM read_stream('a-1', to_version => 2);
 SELECT register_event_type('Paid', 2, '$.cents > 0', 'to_cents(jsonb)');
 SELECT register_event_type('Paid', 2, '$.cents >= 1', 'to_cents');
 SELECT stream FROM saved_snapshots ORDER BY 1;

@@ -19,8 +19,11 @@
 #include "core/compat.h"
 #include "core/extension.h"
 #include "core/lock.h"
+#include "core/role.h"
 #include "core/topic.h"
+#include "lifecycle/binding.h"
 #include "log/event.h"
+#include "projection/outside_writes.h"
 #include "worker/pool.h"
 
 static ProcessUtility_hook_type next_utility_hook;
@@ -142,6 +145,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	Node *statement = planned->utilityStmt;
 	bool is_restored_grant = IsA(statement, GrantStmt) && context == PROCESS_UTILITY_TOPLEVEL &&
 							 !XactReadOnly && grant_is_restored((GrantStmt *) statement);
+	BindingsBefore *bindings = NULL;
 
 	if (is_restored_grant)
 	{
@@ -159,8 +163,12 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 			 (IsA(statement, CreatedbStmt) && may_copy_store((CreatedbStmt *) statement)))
 		may_open_database = true;
 
+	if (context != PROCESS_UTILITY_SUBCOMMAND)
+		bindings = bindings_before_command(statement);
 	next_utility_hook(planned, text, read_only_tree, context, parameters, environment, destination,
 					  completion);
+	if (context != PROCESS_UTILITY_SUBCOMMAND)
+		bindings_after_command(statement, bindings);
 
 	if (is_restored_grant)
 		restored_grant_finish((GrantStmt *) statement);
@@ -173,4 +181,6 @@ ddl_install(void)
 	ProcessUtility_hook = process_utility;
 	RegisterXactCallback(announce_databases, NULL);
 	update_guard_install();
+	role_install();
+	outside_writes_install();
 }

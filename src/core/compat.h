@@ -16,6 +16,7 @@
 #include "replication/walsender_private.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
+#include "utils/guc_tables.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "event_store needs PostgreSQL 15, 16, 17 or 18"
@@ -95,6 +96,23 @@ compat_update_tuple(Relation relation, ItemPointer old, TupleTableSlot *slot,
 	*which = compat_indexes_reported(report);
 	return result;
 }
+
+/* PostgreSQL 16 also has a look-up of settings by name, and an allocator for their values. */
+#if PG_VERSION_NUM >= 160000
+#define compat_find_setting(name) find_option(name, false, false, ERROR)
+#else
+#define guc_strdup(level, value) strdup(value)
+#define guc_free(value) free(value)
+
+static inline struct config_generic *
+compat_find_setting(const char *name)
+{
+	for (int i = 0; i < GetNumConfigOptions(); i++)
+		if (strcmp(get_guc_variables()[i]->name, name) == 0)
+			return get_guc_variables()[i];
+	elog(ERROR, "there is no setting \"%s\"", name);
+}
+#endif
 
 /* PostgreSQL 17.  Its transaction_timeout, unlike the older timeouts, ends background workers too. */
 #if PG_VERSION_NUM >= 170000

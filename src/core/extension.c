@@ -66,6 +66,15 @@ extension_is_installed(void)
 	return version != NULL && strcmp(version, EVENT_STORE_VERSION) == 0;
 }
 
+/* For hooks, which also run while the extension's own scripts or pg_upgrade are making its objects. */
+bool
+extension_is_usable(void)
+{
+	return !IsBinaryUpgrade && OidIsValid(extension_schema()) && extension_is_installed() &&
+		   !(creating_extension &&
+			 CurrentExtensionObject == get_extension_oid(EXTENSION_NAME, false));
+}
+
 /* The role that owns the store's tables.  Raises unless this library can work with them. */
 Oid
 extension_owner(void)

@@ -10,6 +10,7 @@
 #include "core/name.h"
 
 extern bool extension_is_installed(void);
+extern bool extension_is_usable(void);
 extern void extension_require(void);
 extern Oid extension_owner(void);
 extern Oid extension_schema(void);

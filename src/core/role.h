@@ -20,5 +20,6 @@ extern RoleSwitch role_become_store_owner(void);
 extern void role_restore(RoleSwitch previous);
 
 extern ArrayType *role_capture_settings(void);
+extern void role_install(void);
 
 #endif

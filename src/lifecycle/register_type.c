@@ -9,8 +9,10 @@
 
 #include "append/append.h"
 #include "core/arguments.h"
+#include "core/owner.h"
 #include "core/query.h"
 #include "core/role.h"
+#include "lifecycle/binding.h"
 #include "lifecycle/consumers.h"
 #include "read/cursor.h"
 #include "state/saved_snapshots.h"
@@ -36,7 +38,9 @@ typedef enum Change
 	"WITH n AS (SELECT $1 AS type, $2 AS schema_version, $3 AS validate, s.nspname, p.proname," \
 	"  CASE WHEN p.oid IS NOT NULL THEN pg_get_userbyid($5) END AS owner," \
 	"  CASE WHEN p.oid IS NOT NULL THEN $6 END AS settings," \
-	"  sha256(textsend(pg_get_functiondef(p.oid))) AS digest" \
+	"  event_store.fingerprint(ARRAY[p.oid::regprocedure::text]) AS digest," \
+	"  CASE WHEN p.oid IS NOT NULL THEN ARRAY[pg_get_userbyid(p.proowner)] END AS trusted," \
+	"  pg_get_functiondef(p.oid) AS source" \
 	" FROM (SELECT) one LEFT JOIN pg_proc p ON p.oid = $4" \
 	" LEFT JOIN pg_namespace s ON s.oid = p.pronamespace) "
 
@@ -57,8 +61,9 @@ change_made_by(const Registration *registration)
 {
 	QueryResult same = query_with_row(
 		WITH_NEW_ROW "SELECT n.digest IS NOT DISTINCT FROM t.upcast_digest,"
-					 " (n.type, n.validate::text, n.owner)"
-					 "  IS NOT DISTINCT FROM (t.type, t.validate::text, t.upcast_owner)"
+					 " (n.type, n.validate::text, n.owner, n.nspname, n.proname, n.trusted)"
+					 "  IS NOT DISTINCT FROM (t.type, t.validate::text, t.upcast_owner,"
+					 "   t.upcast_schema, t.upcast_name, t.trusted_owners)"
 					 " FROM n LEFT JOIN event_store.stored_event_types t"
 					 "  ON t.type = n.type AND t.schema_version = n.schema_version",
 		registration);
@@ -75,8 +80,9 @@ store_registration(const Registration *registration)
 				   "INSERT INTO event_store.stored_event_types SELECT * FROM n"
 				   " ON CONFLICT (type, schema_version) DO UPDATE SET"
 				   " (validate, upcast_schema, upcast_name, upcast_owner,"
-				   "  upcast_settings, upcast_digest) ="
-				   " (SELECT validate, nspname, proname, owner, settings, digest FROM n)",
+				   "  upcast_settings, upcast_digest, trusted_owners, upcast_source) ="
+				   " (SELECT validate, nspname, proname, owner, settings, digest, trusted, source"
+				   "  FROM n)",
 				   registration);
 }
 
@@ -141,6 +147,45 @@ streams_with_void_snapshots(const Registration *registration)
 	return streams;
 }
 
+/* The caller has locked appends out. */
+static void
+outdate_what_was_read(const Registration *registration, List *streams_with_snapshots)
+{
+	ListCell *cell;
+
+	store_query("UPDATE event_store.stored_event_types SET upcast_changed_at = clock_timestamp()"
+				" WHERE type = $1 AND schema_version = $2",
+				ARG_TEXT(registration->type), ARG_INT4(registration->version));
+	foreach(cell, streams_with_snapshots)
+		saved_snapshots_remove(lfirst(cell));
+	consumers_note_upcaster(registration->type);
+}
+
+/* Its function has been replaced in place, or created again.  That is as good as registering it. */
+void
+upcaster_may_have_changed(text *type, int32 schema_version)
+{
+	Registration registration = {type, schema_version};
+	QueryResult changed =
+		store_query("SELECT digest, pg_get_functiondef(b.object) FROM event_store.bindings b"
+					" JOIN event_store.stored_event_types t"
+					"  ON t.type = b.type AND t.schema_version = b.schema_version,"
+					" event_store.fingerprint(ARRAY[b.name]) digest"
+					" WHERE t.type = $1 AND t.schema_version = $2 AND digest <> t.upcast_digest",
+					ARG_TEXT(type), ARG_INT4(schema_version));
+	List *voided;
+
+	if (changed.count == 0)
+		return;
+	voided = streams_with_void_snapshots(&registration);
+	log_lock_out_appends();
+	store_query("UPDATE event_store.stored_event_types SET upcast_digest = $3, upcast_source = $4"
+				" WHERE type = $1 AND schema_version = $2",
+				ARG_TEXT(type), ARG_INT4(schema_version), {BYTEAOID, query_value(changed, 0, 0)},
+				{TEXTOID, query_value(changed, 0, 1)});
+	outdate_what_was_read(&registration, voided);
+}
+
 static Registration
 registration_from(FunctionCallInfo fcinfo)
 {
@@ -159,12 +204,12 @@ es_register_event_type(PG_FUNCTION_ARGS)
 {
 	Registration registration = registration_from(fcinfo);
 	List *voided = NIL;
-	ListCell *cell;
 	Change change;
 
 	PreventCommandIfReadOnly("register_event_type()");
 	log_lock_first();
 	require_no_gap(&registration);
+	bindings_complete();
 
 	/* Appends wait neither for a migration that is run again, nor for the search. */
 	change = change_made_by(&registration);
@@ -176,9 +221,9 @@ es_register_event_type(PG_FUNCTION_ARGS)
 	log_lock_out_appends();
 	change = change_made_by(&registration);
 	store_registration(&registration);
-	foreach(cell, voided)
-		saved_snapshots_remove(lfirst(cell));
+	if (OidIsValid(registration.upcaster))
+		owner_record(GetUserId());
 	if (change == CHANGES_READS)
-		consumers_note_upcaster(registration.type);
+		outdate_what_was_read(&registration, voided);
 	PG_RETURN_VOID();
 }

@@ -47,6 +47,7 @@ typedef struct Projection
 
 	/* As stored; NULL where there is none. */
 	char *owner_name;
+	ArrayType *trusted_owners; /* see core/owner.c */
 	char *signatures[FUNCTION_ROLE_COUNT];
 	char *table_name;
 

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/regproc.h"
 
 #include "core/arguments.h"
 #include "core/role.h"
@@ -136,7 +135,7 @@ projection_from_arguments(FunctionCallInfo fcinfo)
 		{
 			projection->functions[role] =
 				function_named(PG_GETARG_TEXT_PP(function_arguments[role]), role);
-			projection->signatures[role] = format_procedure_qualified(projection->functions[role]);
+			projection->signatures[role] = signature_to_store(projection->functions[role]);
 		}
 
 	consumer->name = REQUIRED_NAME(ARGUMENT_NAME, "name");

@@ -13,10 +13,12 @@
 #include "consumer/checkpoint.h"
 #include "core/arguments.h"
 #include "core/extension.h"
+#include "core/owner.h"
 #include "core/query.h"
 #include "model/code.h"
 #include "projection/erased_rows.h"
 #include "projection/inline.h"
+#include "projection/outside_writes.h"
 #include "projection/pass.h"
 #include "projection/rebuild.h"
 #include "projection/snapshot_table.h"
@@ -62,13 +64,7 @@ adjust(Projection *existing, const Projection *wanted)
 	checkpoints_repartition(existing->consumer, wanted->consumer->partitions);
 }
 
-static char *
-qualified_name(Oid schema, const char *name)
-{
-	return quote_qualified_identifier(get_namespace_name(schema), name);
-}
-
-/* In the caller's current schema, and as the caller.  A table of that name is taken over. */
+/* In the caller's current schema, and as the caller.  There may be a table of that name already. */
 static char *
 document_table(const Projection *projection)
 {
@@ -85,12 +81,12 @@ document_table(const Projection *projection)
 		if (SPI_execute(psprintf("CREATE TABLE %s (key pg_catalog.text PRIMARY KEY,"
 								 " state pg_catalog.jsonb NOT NULL, version bigint NOT NULL,"
 								 " position bigint NOT NULL)",
-								 qualified_name(schema, name)),
+								 quote_qualified_identifier(get_namespace_name(schema), name)),
 						false, 0) != SPI_OK_UTILITY)
 			elog(ERROR, "could not create table \"%s\"", name);
 		SPI_finish();
 	}
-	return qualified_name(schema, name);
+	return table_name_to_store(get_relname_relid(name, schema));
 }
 
 static char *
@@ -102,7 +98,7 @@ choose_table(const Projection *projection, const Projection *existing)
 		return NULL;
 	table = reducer_table(projection->functions[FUNCTION_REDUCER]);
 	if (OidIsValid(table))
-		return qualified_name(get_rel_namespace(table), get_rel_name(table));
+		return table_name_to_store(table);
 	if (projection->mode == MODE_LIVE)
 		return EXTENSION_NAME ".live_documents";
 
@@ -113,6 +109,48 @@ choose_table(const Projection *projection, const Projection *existing)
 			.count)
 		return existing->table_name;
 	return document_table(projection);
+}
+
+/*
+ * The caller has named its functions, and through its reducer's type a table of rows, and so trusts
+ * their owners.  A table of documents is only found by its name, which anybody may have taken.
+ */
+static ArrayType *
+owners_to_trust(const Projection *projection, const Projection *existing)
+{
+	List *authors = NIL;
+	Oid author = table_author(projection->table);
+
+	for (int role = 0; role < FUNCTION_ROLE_COUNT; role++)
+		if (projection_has(projection, role))
+			authors = list_append_unique_oid(authors, function_author(projection->functions[role]));
+	if (projection->is_document)
+		owner_require_trust(projection->owner,
+							existing != NULL ? existing->trusted_owners : trusted_owners_of(NIL),
+							author, projection->table_name);
+	if (projection->table_name != NULL)
+		authors = list_append_unique_oid(authors, author);
+	return trusted_owners_of(authors);
+}
+
+/* Its rows can be worked out again, so a later projection of the same name may take it over. */
+static void
+leave_table(const Projection *projection)
+{
+	erasures_abandon(projection);
+	if (projection_stores_rows(projection))
+		store_query("INSERT INTO event_store.former_read_models"
+					" SELECT $1 WHERE to_regclass($1) IS NOT NULL ON CONFLICT DO NOTHING",
+					ARG_CSTRING(projection->table_name));
+}
+
+/* Returns whether a projection had left it. */
+static bool
+take_table(const Projection *projection)
+{
+	return store_query("DELETE FROM event_store.former_read_models WHERE name = $1",
+					   ARG_CSTRING(projection->table_name))
+			   .count > 0;
 }
 
 static void
@@ -149,6 +187,7 @@ check_fit(const Projection *projection, const Projection *existing)
 	bool stores_rows = projection_stores_rows(projection);
 	Code *code = code_enter(projection, stores_rows ? ShareUpdateExclusiveLock : AccessShareLock);
 	bool has_rows = stores_rows && !model_is_empty(code->model);
+	bool was_left;
 
 	if (stores_rows && projection->mode == MODE_INLINE)
 		refuse_deferred_constraints(code->model->table);
@@ -156,8 +195,9 @@ check_fit(const Projection *projection, const Projection *existing)
 	if (stores_rows)
 		refuse_shared_table(projection);
 
-	/* Only a table of documents is known to hold nothing but what can be worked out again. */
-	if (has_rows && !projection->is_document &&
+	/* Only a projection's table of documents holds nothing but what can be worked out again. */
+	was_left = stores_rows && take_table(projection);
+	if (has_rows && !(projection->is_document && was_left) &&
 		(existing == NULL || !same_cstring(existing->table_name, projection->table_name)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s is not empty", projection->table_name),
@@ -195,8 +235,10 @@ define(Projection *projection, const Projection *existing)
 	projection->table_name = choose_table(projection, existing);
 	if (existing != NULL && (projection->mode == MODE_LIVE ||
 							 !same_cstring(existing->table_name, projection->table_name)))
-		erasures_abandon(existing);
+		leave_table(existing);
 	projection_resolve(projection);
+	projection->trusted_owners = owners_to_trust(projection, existing);
+	owner_record(projection->owner);
 	replaces_rows = check_fit(projection, existing) || (existing != NULL && handles);
 	consumer_save(consumer);
 	projection_save(projection);
@@ -232,9 +274,16 @@ es_create_projection(PG_FUNCTION_ARGS)
 
 	wanted = projection_from_arguments(fcinfo);
 	if (existing != NULL && existing->revision == wanted->revision)
+	{
 		adjust(existing, wanted);
-	else
-		define(wanted, existing);
+
+		/* A migration that has dropped the table gets it filled again, as it was defined. */
+		if (!outside_write_is_noted(consumer->id, CAUSE_DROPPED))
+			PG_RETURN_VOID();
+		wanted->settings = existing->settings;
+		wanted->consumer->start_after = consumer->start_after;
+	}
+	define(wanted, existing);
 	PG_RETURN_VOID();
 }
 
@@ -253,7 +302,8 @@ es_drop_projection(PG_FUNCTION_ARGS)
 	if (projection_read(consumer)->mode == MODE_INLINE)
 		inline_announce_change();
 	consumer_lock(consumer->id, ExclusiveLock);
-	erasures_abandon(projection_read(consumer));
+	leave_table(projection_read(consumer));
+	outside_writes_forget(consumer->id);
 	rebuild_discard(consumer);
 	store_query("DELETE FROM event_store.projection_definitions WHERE consumer = $1",
 				ARG_INT4(consumer->id));

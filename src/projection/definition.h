@@ -9,6 +9,9 @@
 
 extern Projection *projection_read(Consumer *consumer);
 extern List *projections_read_inline(void);
+extern void projections_each_read_model(void (*visit)(int32 consumer, const text *table_name));
+extern char *table_name_to_store(Oid table);
+extern char *signature_to_store(Oid function);
 extern void projection_resolve(Projection *projection);
 extern void projection_save(const Projection *projection);
 extern void projection_note_functions(const Projection *projection);

@@ -11,12 +11,14 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "append/activation.h"
 #include "append/append.h"
 #include "core/extension.h"
 #include "core/text.h"
 #include "projection/erased_rows.h"
 #include "projection/inline.h"
 #include "projection/pass.h"
+#include "projection/restored_models.h"
 
 /* How often handlers may append in answer to what handlers have appended. */
 #define MAX_GENERATIONS 100
@@ -133,6 +135,20 @@ work_through_queue(void)
 	}
 }
 
+/* The first append to a restored store comes before any worker, and would hide an empty table. */
+static void
+check_restored_models(StreamAppend *const *appends, int count)
+{
+	int64 first = MAX_POSITION;
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+		if (appends[i]->count > 0)
+			first = Min(first, appends[i]->events[0].position);
+	foreach(cell, projections)
+		restored_model_check(lfirst(cell), first - 1);
+}
+
 static void
 after_append(StreamAppend *const *appends, int count)
 {
@@ -142,7 +158,11 @@ after_append(StreamAppend *const *appends, int count)
 		return;
 	}
 	if (!cache_is_valid)
+	{
 		load_cache();
+		if (projections != NIL && !store_is_active())
+			check_restored_models(appends, count);
+	}
 	if (projections == NIL)
 		return;
 

@@ -14,9 +14,27 @@ CREATE TABLE event_store.projection_definitions (
 	key text,
 	reset text,
 	read_model text,
-	fingerprint bytea                   -- of the functions that the rows were built with
+	fingerprint bytea,                  -- of the functions that the rows were built with
+	trusted_owners name[]               -- whose functions and table it may use; see core/owner.c
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.projection_definitions', '');
+
+-- Backends cache which tables are read models.
+CREATE TRIGGER announce AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE
+	ON event_store.projection_definitions EXECUTE FUNCTION event_store.announce_type_change();
+ALTER TABLE event_store.projection_definitions ENABLE ALWAYS TRIGGER announce;
+
+-- A projection with a row here is stale. There is no key, so that no writer waits for another.
+CREATE TABLE event_store.outside_writes (
+	consumer int NOT NULL,
+	cause text NOT NULL                 -- one of those in outside_writes.h
+);
+ALTER TABLE event_store.outside_writes REPLICA IDENTITY FULL;
+SELECT pg_catalog.pg_extension_config_dump('event_store.outside_writes', '');
+
+-- The tables that projections have left behind.
+CREATE TABLE event_store.former_read_models (name text PRIMARY KEY);
+SELECT pg_catalog.pg_extension_config_dump('event_store.former_read_models', '');
 
 CREATE TABLE event_store.follows (
 	consumer int,
@@ -54,13 +72,25 @@ EXCEPTION WHEN undefined_object OR invalid_schema_name THEN
 	RETURN NULL;
 END $$;
 
--- NULL once one of the functions is gone.  The settings fix how a body's constants are printed.
+-- What decides the results of a projection's functions, or of an upcaster: a hash of their bodies,
+-- and then one of their attributes. It is NULL once one of them is gone. The settings fix how a
+-- body's constants are printed.
 CREATE FUNCTION event_store.fingerprint(functions text[]) RETURNS bytea
 	LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 	SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET bytea_output = 'hex'
 	SET extra_float_digits = 1 SET quote_all_identifiers = off SET standard_conforming_strings = on
+	SET lc_monetary = 'C'
 	RETURN (
-		SELECT CASE WHEN every(body IS NOT NULL) THEN sha256(textsend(array_agg(body)::text)) END
-		FROM (SELECT (SELECT coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) FROM pg_proc p
-				WHERE p.oid = event_store.find_function(signature))
-			FROM unnest(functions) signature WHERE signature IS NOT NULL OFFSET 0) f (body));
+		SELECT CASE WHEN every(body IS NOT NULL) THEN
+			sha256(convert_to(array_agg(body ORDER BY n)::text, min(encoding))) ||
+			sha256(convert_to(array_agg(attributes ORDER BY n)::text, min(encoding))) END
+		FROM unnest(functions) WITH ORDINALITY given (signature, n)
+		LEFT JOIN LATERAL (
+			-- A dump quotes and spaces the values of a SET clause in its own way.
+			SELECT coalesce(pg_get_function_sqlbody(p.oid), p.prosrc), concat(p.proisstrict,
+				p.prosecdef, translate(array_to_string(p.proconfig, ';'), ' "', ''))
+			FROM pg_proc p WHERE p.oid = (SELECT event_store.find_function(signature)) OFFSET 0
+		) f (body, attributes) ON true
+		CROSS JOIN (SELECT CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END)
+			e (encoding)
+		WHERE signature IS NOT NULL);

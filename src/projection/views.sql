@@ -1,3 +1,12 @@
+-- Release 0.1.0 stored only the first half of a fingerprint, so one is compared as far as it goes.
+-- An empty one stands for a changed upcaster.
+CREATE VIEW event_store.projection_staleness AS
+SELECT d.consumer,
+	d.mode <> 'live' AND (substr(event_store.fingerprint(ARRAY[d.reducer, d.handler, d.key]), 1,
+		length(d.fingerprint)) = nullif(d.fingerprint, '')) IS NOT TRUE AS code_changed,
+	EXISTS (SELECT FROM event_store.outside_writes w WHERE w.consumer = d.consumer) AS table_changed
+FROM event_store.projection_definitions d;
+
 CREATE VIEW event_store.projections AS
 SELECT s.name, CASE WHEN s.status = 'running' AND code.stale THEN 'stale' ELSE s.status END AS status,
 	s.position, s.lag_events, s.lag_time, s.parked_keys, s.error, s.sqlstate, s.error_position,
@@ -7,8 +16,7 @@ FROM event_store.consumer_status s
 JOIN event_store.consumers c ON c.id = s.id
 JOIN event_store.projection_definitions d ON d.consumer = s.id
 CROSS JOIN LATERAL (
-	SELECT d.mode <> 'live' AND
-		d.fingerprint IS DISTINCT FROM event_store.fingerprint(ARRAY[d.reducer, d.handler, d.key])
+	SELECT code_changed OR table_changed FROM event_store.projection_staleness WHERE consumer = s.id
 	OFFSET 0
 ) code (stale);
 COMMENT ON VIEW event_store.projections IS 'every projection: its status, lag and definition';

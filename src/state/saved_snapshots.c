@@ -19,6 +19,7 @@
 #include "read/functions.h"
 #include "state/erasure_counts.h"
 #include "state/saved_snapshots.h"
+#include "types/upcast.h"
 
 enum
 {
@@ -75,6 +76,39 @@ keep_from_deletion(Log *log, text *stream)
 				errhint("A deleted stream can have no snapshot."));
 }
 
+/* Had this session read those events since their upcaster changed, it would have run the new one. */
+static bool
+state_outlives_upcasters(text *stream, int64 version)
+{
+	const RuleIndex *chains = &catalog_get()->upcasters;
+	EventFilter filter = ALL_EVENTS;
+	bool is_outdated = false;
+	EventCursor *cursor;
+	const Event *event;
+
+	if (!rules_any(chains, chain_has_news))
+		return true;
+	filter.stream = stream;
+	filter.to_version = version;
+	filter.as_stored = true;
+	cursor = cursor_open(&filter, LATEST_ROWS);
+	while (!is_outdated && (event = cursor_next(cursor)) != NULL)
+	{
+		const List *chain = rules_of(chains, event->type);
+
+		is_outdated =
+			chain_has_news(chain) && event->schema_version < ((TypeVersion *) llast(chain))->number;
+	}
+	cursor_close(cursor);
+	if (is_outdated)
+		ereport(
+			WARNING,
+			errmsg("snapshot of stream \"%s\" is not kept, as an upcaster has changed its events",
+				   text_to_cstring(stream)),
+			errhint("Read the stream again."));
+	return !is_outdated;
+}
+
 PG_FUNCTION_INFO_V1(es_save_snapshot);
 Datum
 es_save_snapshot(PG_FUNCTION_ARGS)
@@ -94,7 +128,7 @@ es_save_snapshot(PG_FUNCTION_ARGS)
 	require_version_exists(&log, stream, version);
 	keep_from_deletion(&log, stream);
 	log_close(&log);
-	if (!state_outlives_erasures(stream, erasures))
+	if (!state_outlives_erasures(stream, erasures) || !state_outlives_upcasters(stream, version))
 		PG_RETURN_VOID();
 
 	store_query("INSERT INTO event_store.saved_snapshots AS s"

@@ -13,6 +13,7 @@
 #include "utils/datum.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "core/extension.h"
 #include "core/text.h"
@@ -30,6 +31,10 @@ enum
 	COLUMN_UPCAST_NAME,
 	COLUMN_UPCAST_OWNER,
 	COLUMN_UPCAST_SETTINGS,
+	COLUMN_UPCAST_DIGEST,
+	COLUMN_TRUSTED_OWNERS,
+	COLUMN_UPCAST_SOURCE,
+	COLUMN_UPCAST_CHANGED_AT,
 
 	COLUMN_FIELD = COLUMN_TYPE + 1,
 	COLUMN_SUBJECT_PATH,
@@ -81,6 +86,8 @@ load_version(Catalog *catalog, HeapTuple row, TupleDesc columns)
 {
 	text *type = column_copy(row, columns, COLUMN_TYPE);
 	TypeVersion *version = palloc(sizeof(TypeVersion));
+	bool never_changed;
+	Datum changed_at = heap_getattr(row, COLUMN_UPCAST_CHANGED_AT + 1, columns, &never_changed);
 	bool isnull;
 
 	*version = (TypeVersion){
@@ -90,6 +97,8 @@ load_version(Catalog *catalog, HeapTuple row, TupleDesc columns)
 		.upcast_name = column_copy(row, columns, COLUMN_UPCAST_NAME),
 		.upcast_owner = column_copy(row, columns, COLUMN_UPCAST_OWNER),
 		.upcast_settings = column_copy(row, columns, COLUMN_UPCAST_SETTINGS),
+		.trusted_owners = column_copy(row, columns, COLUMN_TRUSTED_OWNERS),
+		.upcast_changed_at = never_changed ? 0 : DatumGetTimestampTz(changed_at),
 	};
 	add_rule(&catalog->versions, type, version);
 	if (version->upcast_schema && version->upcast_name && version->upcast_owner)
@@ -182,6 +191,18 @@ rules_search(const RuleIndex *index, const text *type)
 									sizeof(ListCell), compare_to_rules);
 
 	return found != NULL ? ((TypeRules *) lfirst(found))->rules : NIL;
+}
+
+/* Does the test hold for the rules of any one type? */
+bool
+rules_any(const RuleIndex *index, bool (*test)(const List *rules))
+{
+	ListCell *cell;
+
+	foreach(cell, index->types)
+		if (test(((TypeRules *) lfirst(cell))->rules))
+			return true;
+	return false;
 }
 
 PG_FUNCTION_INFO_V1(es_announce_type_change);

@@ -5,6 +5,7 @@
 #ifndef TYPES_CATALOG_H
 #define TYPES_CATALOG_H
 
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "utils/array.h"
 
@@ -18,6 +19,8 @@ typedef struct TypeVersion
 	Name upcast_name;
 	Name upcast_owner;
 	ArrayType *upcast_settings;
+	ArrayType *trusted_owners;
+	TimestampTz upcast_changed_at; /* or 0 */
 } TypeVersion;
 
 typedef struct Protection
@@ -44,6 +47,7 @@ typedef struct Catalog
 
 /* The caller has locked the events table.  The result holds to the end of the transaction. */
 extern const Catalog *catalog_get(void);
+extern bool rules_any(const RuleIndex *index, bool (*test)(const List *rules));
 extern List *rules_search(const RuleIndex *index, const text *type);
 
 static inline uint32

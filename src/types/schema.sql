@@ -7,7 +7,10 @@ CREATE TABLE event_store.stored_event_types (
 	upcast_name name,
 	upcast_owner name,
 	upcast_settings text[],
-	upcast_digest bytea,                -- of its definition, to notice one replaced in place
+	upcast_digest bytea,                -- its fingerprint, to notice one replaced in place
+	trusted_owners name[],              -- whose function it may be; see core/owner.c
+	upcast_source text,                 -- for health() to offer, should the function be dropped
+	upcast_changed_at timestamptz,
 	CONSTRAINT stored_event_types_by_type PRIMARY KEY (type, schema_version)
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.stored_event_types', '');

@@ -19,15 +19,20 @@
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 #include "utils/varlena.h"
 
 #include "core/compat.h"
+#include "core/owner.h"
 #include "core/role.h"
 #include "types/upcast.h"
 
 #define SIGNATURE_HINT "An upcaster has the signature (jsonb) RETURNS jsonb."
 
 static const Oid upcaster_arguments[] = {JSONBOID};
+
+/* Among the upcasters that this session has run. */
+static TimestampTz newest_change_seen;
 
 typedef struct Prepared
 {
@@ -95,7 +100,10 @@ prepare(const TypeVersion *version)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("role \"%s\", which registered the upcaster, does not exist",
 					   NameStr(*version->upcast_owner)),
-				errhint("Register the version again."));
+				errhint("Call take_over, or register the version again."));
+	owner_require_trust(prepared->owner, version->trusted_owners, function_author(function),
+						NameStr(*version->upcast_name));
+	newest_change_seen = Max(newest_change_seen, version->upcast_changed_at);
 	require_upcaster(function, prepared->owner);
 	InvokeFunctionExecuteHook(function);
 	fmgr_info(function, &prepared->function);
@@ -139,6 +147,19 @@ call_upcaster(Prepared *prepared, struct varlena *data)
 	PG_END_TRY();
 	role_restore(previous);
 	return call->isnull ? NULL : DatumGetJsonbP(result);
+}
+
+/* Has an upcaster changed while this session was open, which has not run it since? */
+bool
+chain_has_news(const List *chain)
+{
+	ListCell *cell;
+
+	foreach(cell, chain)
+		if (((TypeVersion *) lfirst(cell))->upcast_changed_at >
+			Max(MyStartTimestamp, newest_change_seen))
+			return true;
+	return false;
 }
 
 static void

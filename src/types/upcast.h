@@ -21,4 +21,6 @@ typedef struct Upcasters
 /* Changes the data and the schema version.  Allocates in the current context. */
 extern void upcast_event(Upcasters *upcasters, Event *event, const List *chain);
 
+extern bool chain_has_news(const List *chain);
+
 #endif

@@ -11,7 +11,9 @@
 #include "append/activation.h"
 #include "archive/policy.h"
 #include "audit/seal.h"
+#include "lifecycle/binding.h"
 #include "projection/erased_rows.h"
+#include "projection/restored_models.h"
 #include "projection/tasks.h"
 #include "state/snapshot_task.h"
 #include "subscription/tasks.h"
@@ -39,9 +41,14 @@ tasks_of(const Job *job)
 static TaskOutcome
 list_tasks(const TaskSpec *task)
 {
+	bool was_active = store_is_active();
 	bool active = store_activate();
 	List *by_job = list_make1(tasks_of(&jobs[JOB_LIST_TASKS]));
 
+	if (active)
+		bindings_complete();
+	if (active && !was_active)
+		restored_models_check();
 	for (const Job *job = &jobs[JOB_LIST_TASKS + 1]; active && job->run != NULL; job++)
 		by_job = lappend(by_job, tasks_of(job));
 	schedule_replace_at_commit(by_job);

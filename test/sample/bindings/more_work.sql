@@ -1,0 +1,2 @@
+SELECT rebuild('edited');
+SELECT wait_for('edited');
