@@ -107,6 +107,7 @@ SELECT wait_for('s');
 -- Released, it comes first and alone, and may be parked again at the same event or a later one.
 SELECT append('a-1', 'T'), retry('s');
 SELECT pg_temp.take('s'), nack(pg_temp.receipt(), 2, retry_after => '0');
+SELECT pg_temp.take('s'), ack(pg_temp.receipt());
 SELECT pg_temp.take('s'), nack(pg_temp.receipt(), 2);
 SELECT key, position, attempts, error, held_events FROM dead_letters;
 SELECT retry('s', 'a-2');
@@ -117,7 +118,7 @@ SELECT skip('s', 6), append('a-2', 'T');
 SELECT pg_temp.drain('s');
 SELECT wait_for('s', '0'), (SELECT count(*) FROM parked_keys);
 
--- seek voids receipts, and a skipped event stays skipped. A back-off holds the partition.
+-- seek voids receipts and ends rests, and a skipped event stays skipped.
 SELECT seek('s', 4), pg_temp.take('s', 3), seek('s', 4);
 SELECT ack(pg_temp.receipt());
 SELECT pg_temp.take('s', 1), nack(pg_temp.receipt(), 5, retry_after => '1 hour'), pg_temp.take('s');
@@ -253,6 +254,8 @@ SELECT pg_temp.try(command) FROM unnest(ARRAY[
 	$$create_subscription('x', notify_channel => '')$$,
 	$$create_subscription('x', notify_channel => repeat('c', 64))$$,
 	$$create_subscription('p', '{b}')$$,
+	$$create_subscription('x', revision => 0)$$,
+	$$create_subscription('x', revision => NULL)$$,
 	$$drop_subscription('x')$$,
 	$$rebuild('p')$$,
 	$$seek('p', -1)$$,

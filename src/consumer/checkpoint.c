@@ -260,8 +260,16 @@ checkpoints_repartition(Consumer *consumer, int partitions)
 void
 checkpoints_clear_failure(int32 id)
 {
-	store_query(
-		"UPDATE event_store.checkpoints SET failed = false, sqlstate = NULL, error = NULL,"
-		" error_position = NULL, error_key = NULL WHERE consumer = $1 AND sqlstate IS NOT NULL",
-		ARG_INT4(id));
+	ListCell *cell;
+
+	foreach(cell, checkpoints_read(&(Consumer){.id = id}))
+	{
+		Checkpoint *checkpoint = lfirst(cell);
+
+		if (checkpoint->failure.sqlstate == NULL)
+			continue;
+		checkpoint->failed = false;
+		checkpoint->failure = (Failure){0};
+		checkpoint_save(checkpoint);
+	}
 }

@@ -30,6 +30,9 @@ enum
 	COLUMN_KEY,
 	COLUMN_SQLSTATE,
 	COLUMN_ERROR,
+	COLUMN_RETRY_AT,
+	COLUMN_REST_PARTITION,
+	COLUMN_REST_ATTEMPTS,
 	COLUMN_COUNT
 };
 
@@ -37,15 +40,18 @@ enum
 {
 	PARKED_BY_KEY,
 	PARKED_BY_RELEASE,
-	PARKED_BY_POSITION
+	PARKED_BY_POSITION,
+	PARKED_BY_REST
 };
 
 static TableSpec parked_keys = {
 	.name = "parked_keys",
 	.column_count = COLUMN_COUNT,
-	.nullable_columns =
-		COLUMN_BIT(COLUMN_FAILED_AT) | COLUMN_BIT(COLUMN_SQLSTATE) | COLUMN_BIT(COLUMN_ERROR),
-	.index_names = {"parked_keys_by_key", "parked_keys_by_release", "parked_keys_by_position"},
+	.nullable_columns = COLUMN_BIT(COLUMN_FAILED_AT) | COLUMN_BIT(COLUMN_SQLSTATE) |
+						COLUMN_BIT(COLUMN_ERROR) | COLUMN_BIT(COLUMN_RETRY_AT) |
+						COLUMN_BIT(COLUMN_REST_ATTEMPTS),
+	.index_names = {"parked_keys_by_key", "parked_keys_by_release", "parked_keys_by_position",
+					"parked_keys_by_rest"},
 };
 
 enum
@@ -110,8 +116,13 @@ parked_key_from_row(RowCopy row)
 		.failure.sqlstate = ROW_POINTER(row, COLUMN_SQLSTATE),
 		.failure.message = ROW_POINTER(row, COLUMN_ERROR),
 		.failure.position = DatumGetInt64(row.values[COLUMN_POSITION]),
+		.rest.until = DatumGetTimestampTz(row.values[COLUMN_RETRY_AT]),
+		.rest.partition = DatumGetInt32(row.values[COLUMN_REST_PARTITION]),
+		.rest.attempts = DatumGetInt32(row.values[COLUMN_REST_ATTEMPTS]),
 		.row = row.tid,
 	};
+	if (parked->rest.until != 0)
+		parked->state = KEY_RESTING;
 	return parked;
 }
 
@@ -199,6 +210,21 @@ parking_released(Parking *parking, const Checkpoint *checkpoint, int max_count)
 	return list_truncate(released, max_count);
 }
 
+/* The partition's resting key whose rest ends first, or NULL. */
+ParkedKey *
+parking_next_to_retry(Parking *parking, int partition)
+{
+	RowCopy row;
+
+	if (!parking->any_parked)
+		return NULL;
+	row = table_scan_first_row(table_scan_open(&parking->parked_keys, PARKED_BY_REST, LATEST_ROWS,
+											   ForwardScanDirection,
+											   BOUND_EQUAL(0, Int32GetDatum(parking->consumer)),
+											   BOUND_EQUAL(1, Int32GetDatum(partition))));
+	return row.exists ? parked_key_from_row(row) : NULL;
+}
+
 static bool
 has_any_skip(Parking *parking, int64 position)
 {
@@ -266,26 +292,46 @@ parked_key_free(ParkedKey *parked)
 	pfree(parked);
 }
 
-/* Parks it, or parks it again, after so many more attempts, and saves it. */
-void
-parked_key_fail(ParkedKey *parked, Failure failure, int attempts)
+static void
+note_failure(ParkedKey *parked, Failure failure, int attempts)
 {
 	if (failure.position != parked->failure.position)
 		parked->attempts = 0;
 	parked->attempts += attempts;
 	parked->failure = failure;
+}
+
+/* Parks it, or parks it again, after so many more attempts, and saves it. */
+void
+parked_key_fail(ParkedKey *parked, Failure failure, int attempts)
+{
+	note_failure(parked, failure, attempts);
 	parked->failed_at = GetCurrentTimestamp();
 	parked->state = state_of(false, key_is_staged(parked));
+	parked->rest = (Rest){0};
 	parked_key_save(parked);
 }
 
-/* Lets a failed key catch up, and saves it.  Returns false if it was in any other state. */
+/* The same, but only for a while.  failed_at stays at the start of an unbroken series of rests. */
+void
+parked_key_rest(ParkedKey *parked, Failure failure, int attempts, Rest rest)
+{
+	note_failure(parked, failure, attempts);
+	if (parked->state != KEY_RESTING)
+		parked->failed_at = GetCurrentTimestamp();
+	parked->state = KEY_RESTING;
+	parked->rest = rest;
+	parked_key_save(parked);
+}
+
+/* Lets a failed or resting key catch up, and saves it.  Returns false if it was in any other state. */
 bool
 parked_key_release(ParkedKey *parked)
 {
 	if (parked->state == KEY_NOT_PARKED || key_is_catching_up(parked))
 		return false;
 	parked->state = state_of(true, key_is_staged(parked));
+	parked->rest = (Rest){0};
 	parked_key_save(parked);
 	return true;
 }
@@ -307,8 +353,12 @@ parked_key_save(ParkedKey *parked)
 		[COLUMN_KEY] = PointerGetDatum(parked->key),
 		[COLUMN_SQLSTATE] = PointerGetDatum(parked->failure.sqlstate),
 		[COLUMN_ERROR] = PointerGetDatum(parked->failure.message),
+		[COLUMN_RETRY_AT] = TimestampTzGetDatum(parked->rest.until),
+		[COLUMN_REST_PARTITION] = Int32GetDatum(parked->rest.partition),
+		[COLUMN_REST_ATTEMPTS] = Int32GetDatum(parked->rest.attempts),
 	};
 
+	Assert((parked->state == KEY_RESTING) == (parked->rest.until != 0));
 	Assert(parked->state != KEY_NOT_PARKED);
 	Assert(key_is_catching_up(parked) || parked->failure.sqlstate != NULL);
 	store_table_save(&parked_keys, &parked->row, values);

@@ -12,10 +12,18 @@ typedef enum KeyState
 {
 	KEY_NOT_PARKED,		/* it stands where its partition does */
 	KEY_FAILED,			/* it waits for retry or skip */
+	KEY_RESTING,		/* like KEY_FAILED, but its subscription will try again by itself */
 	KEY_RELEASED,		/* it is catching up with its partition */
 	KEY_REBUILDING,		/* like KEY_RELEASED, but in a staged row, while readers see the old one */
 	KEY_REBUILD_FAILED, /* like KEY_FAILED, but with a staged row */
 } KeyState;
+
+typedef struct Rest
+{
+	TimestampTz until;
+	int partition;
+	int attempts; /* since the key was last released */
+} Rest;
 
 /*
  * A parked key has a checkpoint of its own, resume_after, which stays behind while its partition
@@ -33,6 +41,7 @@ typedef struct ParkedKey
 	int attempts;
 	TimestampTz failed_at;
 	Failure failure; /* its key is not used */
+	Rest rest;		 /* zeroes unless it is resting */
 	ItemPointerData row;
 } ParkedKey;
 
@@ -61,11 +70,13 @@ typedef struct Parking
 extern void parking_open(Parking *parking, int32 consumer);
 extern ParkedKey *parking_find(Parking *parking, const text *key);
 extern List *parking_released(Parking *parking, const Checkpoint *checkpoint, int max_count);
+extern ParkedKey *parking_next_to_retry(Parking *parking, int partition);
 extern bool parking_is_skipped(Parking *parking, const Event *event, const text *key);
 extern void parking_close(Parking *parking);
 
 extern ParkedKey *parked_key_get(int32 consumer, text *key);
 extern void parked_key_fail(ParkedKey *parked, Failure failure, int attempts);
+extern void parked_key_rest(ParkedKey *parked, Failure failure, int attempts, Rest rest);
 extern bool parked_key_release(ParkedKey *parked);
 extern void parked_key_free(ParkedKey *parked);
 extern void parked_key_save(ParkedKey *parked);

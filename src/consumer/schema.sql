@@ -49,9 +49,14 @@ CREATE TABLE event_store.parked_keys (
 	key text COLLATE "C",
 	sqlstate text,
 	error text,
+	retry_at timestamptz,               -- set while a subscription's stream rests after a failure
+	rest_partition int,                 -- the partition that will try it again
+	rest_attempts int,                  -- those of its attempts that count towards max_attempts
 	CONSTRAINT parked_keys_by_key PRIMARY KEY (consumer, key, unkeyed_position)
 );
 CREATE INDEX parked_keys_by_release ON event_store.parked_keys (consumer, released, slot, resume_after);
+CREATE INDEX parked_keys_by_rest ON event_store.parked_keys (consumer, rest_partition, retry_at)
+	WHERE retry_at IS NOT NULL;
 CREATE INDEX parked_keys_by_position ON event_store.parked_keys (consumer, position, released);
 SELECT pg_catalog.pg_extension_config_dump('event_store.parked_keys', '');
 

@@ -37,6 +37,9 @@ resume(int32 id)
 {
 	consumer_set_paused(id, false);
 	checkpoints_clear_failure(id);
+	store_query("UPDATE event_store.parked_keys SET retry_at = statement_timestamp()"
+				" WHERE consumer = $1 AND retry_at > statement_timestamp()",
+				ARG_INT4(id));
 }
 
 PG_FUNCTION_INFO_V1(es_resume);
@@ -56,7 +59,8 @@ es_resume(PG_FUNCTION_ARGS)
 	store_ask_activation();
 	stopped = store_query_plain(
 		"SELECT id FROM event_store.consumers WHERE paused OR id IN"
-		" (SELECT consumer FROM event_store.checkpoints WHERE failed) ORDER BY id");
+		" (SELECT consumer FROM event_store.checkpoints WHERE failed UNION"
+		"  SELECT consumer FROM event_store.parked_keys WHERE retry_at IS NOT NULL) ORDER BY id");
 	for (uint64 i = 0; i < stopped.count; i++)
 	{
 		int32 id = DatumGetInt32(query_value(stopped, i, 0));
@@ -71,13 +75,15 @@ PG_FUNCTION_INFO_V1(es_retry);
 Datum
 es_retry(PG_FUNCTION_ARGS)
 {
-	int32 id = consumer_to_change(fcinfo)->id;
-	text *key = OPTIONAL_TEXT(1);
+	Consumer *consumer = consumer_to_change(fcinfo);
+	int32 id = consumer->id;
+	text *key = consumer_key(consumer, OPTIONAL_TEXT(1));
 
 	if (key != NULL)
 		PG_RETURN_INT64(parking_release_key(id, key));
 	checkpoints_clear_failure(id);
-	PG_RETURN_INT64(store_query("UPDATE event_store.parked_keys SET released = true"
+	PG_RETURN_INT64(store_query("UPDATE event_store.parked_keys"
+								" SET released = true, retry_at = NULL, rest_attempts = NULL"
 								" WHERE consumer = $1 AND NOT released",
 								ARG_INT4(id))
 						.count);

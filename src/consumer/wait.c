@@ -50,7 +50,7 @@ refuse_if_stopped(const Consumer *consumer, List *checkpoints)
 				errmsg("%s is paused", consumer_label(consumer)), errhint("Call resume."));
 }
 
-/* Returns whether there are released keys to wait for. */
+/* Returns whether there are released or resting keys to wait for. */
 static bool
 check_parked_keys(const Wait *wait, const Consumer *consumer)
 {
@@ -64,11 +64,12 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 
 	/* One snapshot for both, or a key that fails again in between would be in neither. */
 	found = store_query(
-		"SELECT EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND released),"
+		"SELECT EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND released) OR EXISTS"
+		"  (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND retry_at IS NOT NULL),"
 		" p.key, p.error FROM (SELECT) one LEFT JOIN (SELECT * FROM"
 		"  (SELECT * FROM event_store.parked_keys WHERE consumer = $1 AND $2 IS NULL UNION ALL"
 		"   SELECT * FROM event_store.parked_keys WHERE consumer = $1 AND key = $2) k"
-		"  WHERE NOT released AND NOT $3 ORDER BY resume_after LIMIT 1) p ON true",
+		"  WHERE NOT released AND retry_at IS NULL AND NOT $3 ORDER BY resume_after LIMIT 1) p ON true",
 		ARG_INT4(consumer->id), ARG_TEXT(wait->key), ARG_BOOL(wait->allow_parked));
 	if (query_value(found, 0, 1) != (Datum) 0)
 		ereport(ERROR, errcode(ERRCODE_CONSUMER_BEHIND),
@@ -123,6 +124,7 @@ es_wait_for(PG_FUNCTION_ARGS)
 	bool asked = RecoveryInProgress();
 	TopicSet topics = {0};
 
+	wait.key = consumer_key(consumer, wait.key);
 	wait.target = consumer_last_committed(consumer);
 	if (!RecoveryInProgress())
 		store_ask_activation();

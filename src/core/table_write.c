@@ -110,15 +110,21 @@ index_row(Table *table, HeapTuple row, const Datum *values, ItemPointer replaced
 		Form_pg_index index = store_table_index(table, i)->rd_index;
 		Datum keys[INDEX_MAX_KEYS];
 		bool is_unchanged = has_old;
+		bool has_null = false;
 
 		for (int column = 0; column < index->indnatts; column++)
 		{
 			AttrNumber number = index->indkey.values[column];
 
 			keys[column] = values[number - 1];
-			is_unchanged = is_unchanged && has_value(old, number, keys[column]);
+			has_null |= (table->spec->nullable_columns & COLUMN_BIT(number - 1)) &&
+						keys[column] == (Datum) 0;
+			is_unchanged = is_unchanged && !has_null && has_value(old, number, keys[column]);
 		}
-		enter_index(table, i, keys, &row->t_self, is_unchanged);
+
+		/* An index on a nullable column is declared WHERE that column IS NOT NULL. */
+		if (!has_null)
+			enter_index(table, i, keys, &row->t_self, is_unchanged);
 	}
 	if (old != NULL)
 		ExecDropSingleTupleTableSlot(old);

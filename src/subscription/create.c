@@ -10,7 +10,7 @@
 #include "log/position_counter.h"
 #include "subscription/lease.h"
 
-/* A lease's row has an entry for each failed attempt. */
+/* At the longest back-off, this is more than a day. */
 #define MAX_ATTEMPTS 1000
 
 enum
@@ -22,6 +22,7 @@ enum
 	ARGUMENT_AFTER,
 	ARGUMENT_MAX_ATTEMPTS,
 	ARGUMENT_NOTIFY_CHANNEL,
+	ARGUMENT_REVISION,
 };
 
 typedef struct Definition
@@ -29,6 +30,7 @@ typedef struct Definition
 	Consumer consumer;
 	int max_attempts;
 	text *notify_channel;
+	int revision;
 } Definition;
 
 static text *
@@ -62,6 +64,10 @@ definition_from_arguments(FunctionCallInfo fcinfo)
 												: ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("max_attempts cannot be %d", wanted.max_attempts),
 				errhint("Use 1 to %d.", MAX_ATTEMPTS));
+	wanted.revision = REQUIRED_INT32(ARGUMENT_REVISION, "revision");
+	if (wanted.revision < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("revision must be at least 1"), errhint("Leave it out to get the default."));
 	return wanted;
 }
 
@@ -80,41 +86,75 @@ refuse_future_position(int64 position)
 static void
 save_settings(int32 id, const Definition *wanted)
 {
-	store_query("INSERT INTO event_store.subscription_definitions VALUES ($1, $2, $3)"
-				" ON CONFLICT (consumer) DO UPDATE SET max_attempts = $2, notify_channel = $3",
-				ARG_INT4(id), ARG_INT4(wanted->max_attempts), ARG_TEXT(wanted->notify_channel));
+	store_query("INSERT INTO event_store.subscription_definitions VALUES ($1, $2, $3, $4)"
+				" ON CONFLICT (consumer) DO UPDATE"
+				" SET max_attempts = $2, notify_channel = $3, revision = $4",
+				ARG_INT4(id), ARG_INT4(wanted->max_attempts), ARG_TEXT(wanted->notify_channel),
+				ARG_INT4(wanted->revision));
 }
 
-static bool
-has_settings(int32 id, const Definition *wanted)
+/*
+ * Every checkpoint stays where it is, and the receipts that are out stay good.  A stream that has
+ * failed at an event which is no longer wanted goes on without it.  Its error goes too, since it may
+ * quote that event, and an erasure would no longer come here to scrub it.
+ */
+static void
+change_filter(Consumer *consumer, const Consumer *wanted)
 {
-	return store_query("SELECT FROM event_store.subscription_definitions WHERE consumer = $1"
-					   " AND max_attempts = $2 AND notify_channel IS NOT DISTINCT FROM $3",
-					   ARG_INT4(id), ARG_INT4(wanted->max_attempts),
-					   ARG_TEXT(wanted->notify_channel))
-			   .count > 0;
+	leases_keep_filter(consumer);
+	consumer->category_names = wanted->category_names;
+	consumer->type_names = wanted->type_names;
+	consumer_save(consumer);
+	store_query(
+		"UPDATE event_store.parked_keys p SET released = true, retry_at = NULL,"
+		" rest_attempts = NULL, sqlstate = NULL, error = NULL WHERE consumer = $1 AND EXISTS"
+		" (SELECT FROM event_store.written_event(p.position) e"
+		"  WHERE event_store.category(e.stream) <> ALL ($2) OR e.type <> ALL ($3))",
+		ARG_INT4(consumer->id), ARG_POINTER(TEXTARRAYOID, consumer->category_names),
+		ARG_POINTER(TEXTARRAYOID, consumer->type_names));
 }
 
 static void
+repartition(Consumer *consumer, int partitions)
+{
+	leases_remove_all(consumer->id);
+	checkpoints_repartition(consumer, partitions);
+	store_query("UPDATE event_store.parked_keys SET rest_partition = slot % $2"
+				" WHERE consumer = $1 AND retry_at IS NOT NULL",
+				ARG_INT4(consumer->id), ARG_INT4(partitions));
+}
+
+/* Takes no lock on the subscription unless something changes, so that deploys stop no consumer. */
+static void
 adjust(Consumer *existing, const Definition *wanted)
 {
-	bool repartitions = existing->partitions != wanted->consumer.partitions;
+	QueryResult stored = store_query(
+		"SELECT revision, max_attempts = $2 AND notify_channel IS NOT DISTINCT FROM $3"
+		" FROM event_store.subscription_definitions WHERE consumer = $1",
+		ARG_INT4(existing->id), ARG_INT4(wanted->max_attempts), ARG_TEXT(wanted->notify_channel));
+	int revision = DatumGetInt32(query_value(stored, 0, 0));
+	bool same_settings = DatumGetBool(query_value(stored, 0, 1)) && revision == wanted->revision;
+	bool same_partitions = existing->partitions == wanted->consumer.partitions;
+	bool same_filter = same_names(existing->category_names, wanted->consumer.category_names) &&
+					   same_names(existing->type_names, wanted->consumer.type_names);
 
-	if (!same_names(existing->category_names, wanted->consumer.category_names) ||
-		!same_names(existing->type_names, wanted->consumer.type_names))
+	/* A lower revision comes from an old migration, or from an old copy of the application. */
+	if (wanted->revision < revision || (same_settings && same_partitions && same_filter))
+		return;
+	if (!same_filter && wanted->revision == revision)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 				errmsg("%s already exists with another filter", consumer_label(existing)),
-				errhint("Use another name, or drop it first."));
-	if (!repartitions && has_settings(existing->id, wanted))
-		return;
+				errhint("Pass revision => %lld to go on from where it stands with the new one.",
+						(long long) revision + 1));
 
+	if (!same_filter)
+		erasure_wait_out();
 	existing = consumer_named(existing->name, SUBSCRIPTION, ExclusiveLock, false);
 	save_settings(existing->id, wanted);
-	if (repartitions)
-	{
-		leases_remove_all(existing->id);
-		checkpoints_repartition(existing, wanted->consumer.partitions);
-	}
+	if (!same_filter)
+		change_filter(existing, &wanted->consumer);
+	if (!same_partitions)
+		repartition(existing, wanted->consumer.partitions);
 }
 
 PG_FUNCTION_INFO_V1(es_create_subscription);

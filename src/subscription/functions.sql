@@ -1,6 +1,6 @@
 CREATE FUNCTION event_store.create_subscription(
 	name text, categories text[] = NULL, types text[] = NULL, partitions int = 1, after bigint = 0,
-	max_attempts int = 10, notify_channel text = NULL)
+	max_attempts int = 200, notify_channel text = NULL, revision int = 1)
 	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'es_create_subscription';
 COMMENT ON FUNCTION event_store.create_subscription IS 'declares a subscription; safe to run again';
 
@@ -25,7 +25,7 @@ CREATE FUNCTION event_store.nack(
 	receipt uuid, at_position bigint, reason text = NULL, retry_after interval = NULL)
 	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'es_nack';
 COMMENT ON FUNCTION event_store.nack IS
-	'reports that an event failed: acknowledges those before it, and gives back the rest';
+	'reports that an event failed: acknowledges those before it, and rests its stream';
 
 CREATE FUNCTION event_store.extend_lease(receipt uuid, lease interval) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'es_extend_lease';

@@ -2,8 +2,8 @@
  * inbox.c
  *		The events that a partition, or one released stream, has still to deliver.
  *
- * A partition passes over the events of its parked streams, released or not.  A released stream is
- * read by itself, from its own checkpoint up to the partition's.
+ * A partition passes over the events of its parked streams, whatever their state.  A stream that is
+ * released, or whose rest is over, is read by itself, from its own checkpoint up to the partition's.
  */
 #include "postgres.h"
 
@@ -46,7 +46,10 @@ inbox_open(Inbox *inbox)
 	const ParkedKey *released = inbox->released;
 	EventFilter *filter = &inbox->filter;
 
-	/* The checkpoint may have moved since the feed was opened, over events that its snapshot lacks. */
+	/*
+	 * A stream must be read right up to the checkpoint, which may have moved since the caller opened
+	 * its feed.  That feed's snapshot could lack some of those events, so the inbox opens its own.
+	 */
 	if (released != NULL)
 	{
 		inbox->feed = NULL;
@@ -65,6 +68,7 @@ inbox_open(Inbox *inbox)
 		filter->from_version = version_to_resume_at(released, inbox->source.snapshot);
 	}
 
+	/* Routes only pay where many events are of other partitions or types. */
 	if (released != NULL ||
 		(checkpoint->partitions == 1 && checkpoint->ahead == NULL && filter->types == NULL))
 		inbox->cursor = cursor_open(filter, inbox->source.snapshot);
@@ -170,7 +174,7 @@ inbox_close(Inbox *inbox)
 		feed_close(&inbox->source);
 }
 
-/* Opens the inbox, reads it to its end and closes it. */
+/* Reads an inbox that is not open yet to its end, and adds to the counts of the streams it passes. */
 void
 inbox_count_held_events(Inbox *inbox)
 {

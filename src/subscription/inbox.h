@@ -25,9 +25,10 @@ typedef struct Inbox
 	int64 passed; /* the last event before the one returned: where a checkpoint can move to */
 	bool gave_up;
 
+	/* The rest is private. */
 	Feed source;
 	EventFilter filter;
-	EventCursor *cursor; /* or else the next three */
+	EventCursor *cursor; /* NULL if events are found by the next three instead */
 	Routes *routes;
 	int next_route;
 	Fetcher *fetcher;

@@ -39,6 +39,8 @@ enum
 	COLUMN_APPLICATION_NAME,
 	COLUMN_KEY,
 	COLUMN_FAILURES,
+	COLUMN_OLD_CATEGORIES,
+	COLUMN_OLD_TYPES,
 	COLUMN_COUNT
 };
 
@@ -48,7 +50,8 @@ static TableSpec partition_leases = {
 	.nullable_columns = COLUMN_BIT(COLUMN_BUSY_UNTIL) | COLUMN_BIT(COLUMN_LEASED_AT) |
 						COLUMN_BIT(COLUMN_RECEIPT) | COLUMN_BIT(COLUMN_ROLE) |
 						COLUMN_BIT(COLUMN_APPLICATION_NAME) | COLUMN_BIT(COLUMN_KEY) |
-						COLUMN_BIT(COLUMN_FAILURES),
+						COLUMN_BIT(COLUMN_FAILURES) | COLUMN_BIT(COLUMN_OLD_CATEGORIES) |
+						COLUMN_BIT(COLUMN_OLD_TYPES),
 	.index_names = {"partition_leases_by_consumer"},
 };
 
@@ -68,6 +71,8 @@ fill_from_row(Lease *lease, RowCopy row)
 	lease->role = ROW_POINTER(row, COLUMN_ROLE);
 	lease->application_name = ROW_POINTER(row, COLUMN_APPLICATION_NAME);
 	lease->key = ROW_POINTER(row, COLUMN_KEY);
+	lease->old_categories = ROW_POINTER(row, COLUMN_OLD_CATEGORIES);
+	lease->old_types = ROW_POINTER(row, COLUMN_OLD_TYPES);
 	if (failures != NULL)
 	{
 		lease->failures = (int64 *) ARR_DATA_PTR(failures);
@@ -129,8 +134,11 @@ lease_save(Lease *lease)
 		[COLUMN_APPLICATION_NAME] = PointerGetDatum(lease->application_name),
 		[COLUMN_KEY] = PointerGetDatum(lease->key),
 		[COLUMN_FAILURES] = PointerGetDatum(failures_as_array(lease)),
+		[COLUMN_OLD_CATEGORIES] = PointerGetDatum(lease->old_categories),
+		[COLUMN_OLD_TYPES] = PointerGetDatum(lease->old_types),
 	};
 
+	Assert((lease->receipt != NULL) == (lease->event_count > 0));
 	store_table_save(&partition_leases, &lease->row, values);
 	topic_signal_at_end(TOPIC_PROGRESS(lease->consumer));
 }
@@ -140,6 +148,41 @@ void
 leases_remove_all(int32 consumer)
 {
 	store_query("DELETE FROM event_store.partition_leases WHERE consumer = $1", ARG_INT4(consumer));
+}
+
+/* Call this before the filter changes, under the consumer's exclusive lock. */
+void
+leases_keep_filter(const Consumer *consumer)
+{
+	store_query("UPDATE event_store.partition_leases"
+				" SET old_categories = coalesce($2, '{}'), old_types = coalesce($3, '{}')"
+				" WHERE consumer = $1 AND receipt IS NOT NULL AND old_categories IS NULL",
+				ARG_INT4(consumer->id), ARG_POINTER(TEXTARRAYOID, consumer->category_names),
+				ARG_POINTER(TEXTARRAYOID, consumer->type_names));
+}
+
+/* The consumer with the filter that the receipt's events were read through. */
+const Consumer *
+lease_consumer(const Lease *lease, const Consumer *current)
+{
+	Consumer *old;
+
+	if (lease->old_categories == NULL)
+		return current;
+	old = palloc(sizeof(Consumer));
+	*old = *current;
+	old->category_names = ARR_NDIM(lease->old_categories) > 0 ? lease->old_categories : NULL;
+	old->type_names = ARR_NDIM(lease->old_types) > 0 ? lease->old_types : NULL;
+	old->categories = category_set(old->category_names, "categories");
+	old->types = type_set(old->type_names);
+	return old;
+}
+
+/* Whether the partition has events out that nobody may take over yet. */
+bool
+lease_is_running(const Lease *lease)
+{
+	return lease->receipt != NULL && lease->busy_until > GetCurrentTimestamp();
 }
 
 int64
@@ -192,7 +235,7 @@ lease_has_receipt(const Lease *lease, const pg_uuid_t *receipt)
 	return lease->receipt != NULL && memcmp(lease->receipt, receipt, UUID_LEN) == 0;
 }
 
-/* The caller adds the events. */
+/* Draws a receipt and names the holder.  The caller sets event_count and last_position. */
 void
 lease_begin(Lease *lease, int64 length_us, const Consumer *consumer)
 {
@@ -210,7 +253,7 @@ lease_end(Lease *lease)
 {
 	*lease = (Lease){.consumer = lease->consumer,
 					 .partition = lease->partition,
-					 .key = lease->failure_count > 0 ? lease->key : NULL,
+					 .key = lease->key,
 					 .failures = lease->failures,
 					 .failure_count = lease->failure_count,
 					 .batch_limit = lease->batch_limit,

@@ -19,7 +19,12 @@
 #include "subscription/partition.h"
 
 #define FIRST_BACK_OFF_MS 100
-#define LONGEST_BACK_OFF_MS 30000
+
+/* With the default of 200 attempts, this makes an outage of six hours park nothing. */
+#define LONGEST_BACK_OFF_MS 120000
+
+/* The attempts that a partition spends on finding the event that makes its leases run out. */
+#define MAX_ATTEMPTS_IN_PLACE 10
 
 bool
 partition_claim(int32 consumer, int number, bool wait)
@@ -41,7 +46,7 @@ partition_unclaim(int32 consumer, int number)
 	store_unlock(STORE_LOCK_CLAIM, PARTITION_LOCK_KEY(consumer, number), ExclusiveLock);
 }
 
-/* Released streams go first, but not while other events are out or are being tried again. */
+/* A turn lasts while its events are out, or come again after a lease.  Then released streams go first. */
 static void
 choose_turn(Partition *partition)
 {
@@ -62,7 +67,8 @@ partition_open(Partition *partition, const Consumer *consumer, int number)
 {
 	*partition = (Partition){.consumer = consumer,
 							 .checkpoint = checkpoint_read(consumer, number),
-							 .lease = lease_read(consumer->id, number)};
+							 .lease = lease_read(consumer->id, number),
+							 .next_retry_at = DT_NOEND};
 	parking_open(&partition->parking, consumer->id);
 	if (partition->checkpoint != NULL)
 		choose_turn(partition);
@@ -72,6 +78,8 @@ bool
 partition_close(Partition *partition)
 {
 	parking_close(&partition->parking);
+
+	/* The checkpoint shows an error only while a batch whose lease ran out is being tried again. */
 	if (partition->lease_changed && partition->lease.failure_count == 0 &&
 		partition->checkpoint->failure.sqlstate != NULL)
 	{
@@ -85,7 +93,7 @@ partition_close(Partition *partition)
 	return partition->checkpoint_changed || partition->lease_changed || partition->released_changed;
 }
 
-/* Not opened yet.  Without a feed, it ends with the receipt. */
+/* Describes the inbox of whoever's turn it is.  Without a feed, it ends where the receipt does. */
 Inbox
 partition_inbox(Partition *partition, const Feed *feed)
 {
@@ -97,7 +105,10 @@ partition_inbox(Partition *partition, const Feed *feed)
 				   .through = partition->lease.last_position};
 }
 
-/* The inbox reads as it did for receive, since only the holder of a receipt parks or moves. */
+/*
+ * A receipt does not list its events, so they are read again.  They come out as they did for
+ * receive, because nobody else parks a stream or moves the checkpoint while a receipt is out.
+ */
 ReceiptEvent
 partition_find_in_receipt(Partition *partition, int64 position)
 {
@@ -107,6 +118,7 @@ partition_find_in_receipt(Partition *partition, int64 position)
 
 	if (position > partition->lease.last_position)
 		return found;
+	inbox.consumer = lease_consumer(&partition->lease, partition->consumer);
 	inbox_open(&inbox);
 	while ((event = inbox_next(&inbox)) != NULL && event->position < position)
 	{
@@ -119,6 +131,52 @@ partition_find_in_receipt(Partition *partition, int64 position)
 	return found;
 }
 
+/* How many attempts at an event of the current turn have failed. */
+int
+partition_failures_of(const Partition *partition, int64 position)
+{
+	const ParkedKey *stream = partition->released;
+
+	return lease_failures_of(&partition->lease, position) +
+		   (stream != NULL && stream->failure.position == position ? stream->rest.attempts : 0);
+}
+
+/*
+ * Gives the turn to the stream whose rest ended first, if there is one and no other turn is under
+ * way.  The partition is owed nothing up to the position passed, and is moved there first: otherwise
+ * each look during an outage would pass over all the events that have been held since it began.
+ */
+bool
+partition_turn_to_rested(Partition *partition, int64 passed)
+{
+	ParkedKey *resting;
+
+	if (partition->released != NULL || partition->lease.receipt != NULL ||
+		partition->lease.failure_count > 0)
+		return false;
+	resting = parking_next_to_retry(&partition->parking, partition->checkpoint->partition);
+	if (resting == NULL)
+		return false;
+	if (resting->rest.until > GetCurrentTimestamp())
+	{
+		partition->next_retry_at = resting->rest.until;
+		return false;
+	}
+	if (passed > partition->checkpoint->position)
+	{
+		partition_advance(partition, passed);
+		resting = parking_find(&partition->parking, resting->key);
+	}
+	Assert(checkpoint_owns(partition->checkpoint, SLOT_OF_KEY(resting->key)));
+	partition->released = resting;
+
+	/* If its event has made leases run out, another such lease must be known to be its fault. */
+	if (text_equal(resting->failure.sqlstate,
+				   cstring_to_text(unpack_sql_state(ERRCODE_LEASE_LOST))))
+		partition->lease.batch_limit = 1;
+	return true;
+}
+
 /* Moves the checkpoint of whoever's turn it is. */
 void
 partition_advance(Partition *partition, int64 position)
@@ -126,7 +184,11 @@ partition_advance(Partition *partition, int64 position)
 	if (partition->released != NULL)
 	{
 		partition->released->resume_after = position;
-		parked_key_save(partition->released);
+
+		/* A resting stream has got past the event that failed. */
+		if (position < partition->released->failure.position ||
+			!parked_key_release(partition->released))
+			parked_key_save(partition->released);
 		partition->released_changed = true;
 		return;
 	}
@@ -153,6 +215,7 @@ inbox_is_empty(Partition *partition)
 	return is_empty;
 }
 
+/* Nothing is left to deliver in this turn, so its stream, if any, rejoins the partition. */
 static void
 end_turn(Partition *partition)
 {
@@ -164,13 +227,15 @@ end_turn(Partition *partition)
 	choose_turn(partition);
 }
 
-/* So many of the receipt's events, up to that position, are done with.  The last ends the lease. */
+/* The receipt's events up to that position, count of them, are done.  The last ends the lease. */
 void
 partition_acknowledge(Partition *partition, int64 position, int count)
 {
 	Lease *lease = &partition->lease;
 
-	/* Deleting a released stream takes its checkpoint away, and the partition's is not the same. */
+	Assert(lease->receipt != NULL && position <= lease->last_position);
+
+	/* If the receipt's stream has been deleted, it has no checkpoint left to move. */
 	if (lease->key == NULL || partition->released != NULL)
 		partition_advance(partition, position);
 
@@ -185,8 +250,9 @@ partition_acknowledge(Partition *partition, int64 position, int count)
 }
 
 /*
- * For an inbox that was found empty.  A released stream has then caught up, and failures on record
- * are those of deleted events.  Returns whether either was so, which may make it another's turn.
+ * Call this when the turn's inbox is empty.  If the turn was a stream's, that has caught up; and if
+ * failures are on record, their events have been deleted.  In both cases this ends the turn and
+ * returns true, and the next turn may have events.
  */
 bool
 partition_turn_is_over(Partition *partition, const Feed *feed)
@@ -210,7 +276,7 @@ max_attempts_of(const Consumer *consumer)
 		0, 0));
 }
 
-/* Those between a released stream's failed event and the partition's checkpoint. */
+/* Counts the events of the turn's stream between that position and the partition's checkpoint. */
 static int64
 count_events_behind(Partition *partition, int64 position)
 {
@@ -225,19 +291,38 @@ count_events_behind(Partition *partition, int64 position)
 	return count;
 }
 
-/* The event is the first that is owed.  Having found the culprit clears the rest of its batches. */
+static TimestampTz
+end_of_back_off(int attempts)
+{
+	return TimestampTzPlusMilliseconds(
+		GetCurrentTimestamp(),
+		Min((int64) FIRST_BACK_OFF_MS << Min(attempts - 1, 16), LONGEST_BACK_OFF_MS));
+}
+
+/*
+ * Takes a stream out of its partition at the first event that is owed, which has failed, and ends
+ * the turn.  The stream rests until retry_at, or with DT_NOEND is parked as a dead letter.  Now that
+ * the culprit is known, earlier failures no longer count against the other events of their batches.
+ */
 static void
-park(Partition *partition, text *stream, Failure failure)
+set_aside(Partition *partition, text *stream, Failure failure, TimestampTz retry_at)
 {
 	Lease *lease = &partition->lease;
 	ParkedKey *parked = parked_key_get(lease->consumer, stream);
+	int new_attempts = lease_failures_of(lease, failure.position);
+	Rest rest = {retry_at, partition->checkpoint->partition,
+				 partition_failures_of(partition, failure.position)};
 
-	if (partition->released != NULL)
-		parked->held_events = count_events_behind(partition, failure.position);
-	else
+	Assert(new_attempts > 0);
+	if (partition->released == NULL)
 		partition_advance(partition, failure.position);
+	else if (parked->state != KEY_RESTING || parked->failure.position != failure.position)
+		parked->held_events = count_events_behind(partition, failure.position);
 	parked->resume_after = failure.position - 1;
-	parked_key_fail(parked, failure, lease_failures_of(lease, failure.position));
+	if (retry_at == DT_NOEND)
+		parked_key_fail(parked, failure, new_attempts);
+	else
+		parked_key_rest(parked, failure, new_attempts, rest);
 	partition->parking.any_parked = true;
 
 	lease_forget_failures(lease, MAX_POSITION);
@@ -246,39 +331,31 @@ park(Partition *partition, text *stream, Failure failure)
 
 /* Counts an attempt against the events up to a position.  Returns how many that position has had. */
 static int
-record_failure(Partition *partition, int64 through, Failure failure)
+add_failure(Partition *partition, int64 through)
 {
-	partition->checkpoint->failure = failure;
-	partition->checkpoint_changed = partition->lease_changed = true;
+	partition->lease_changed = true;
 	lease_add_failure(&partition->lease, through);
-	return lease_failures_of(&partition->lease, through);
+	return partition_failures_of(partition, through);
 }
 
 /* With retry_at 0, the back-off doubles with each attempt. */
 void
 partition_reject(Partition *partition, ReceiptEvent event, const char *reason, TimestampTz retry_at)
 {
-	Failure failure = failure_of(ERRCODE_RAISE_EXCEPTION, reason, event.position, NULL);
 	int attempts;
 
 	if (event.preceding_count > 0)
 		partition_acknowledge(partition, event.preceding_position, event.preceding_count);
-	attempts = record_failure(partition, event.position, failure);
+	attempts = add_failure(partition, event.position);
 	if (attempts >= max_attempts_of(partition->consumer))
-	{
-		park(partition, event.stream, failure);
-		return;
-	}
-
-	if (retry_at == 0)
-		retry_at = TimestampTzPlusMilliseconds(
-			GetCurrentTimestamp(),
-			Min((int64) FIRST_BACK_OFF_MS << Min(attempts - 1, 16), LONGEST_BACK_OFF_MS));
-	lease_end(&partition->lease);
-	partition->lease.busy_until = retry_at;
+		retry_at = DT_NOEND;
+	else if (retry_at == 0)
+		retry_at = end_of_back_off(attempts);
+	set_aside(partition, event.stream,
+			  failure_of(ERRCODE_RAISE_EXCEPTION, reason, event.position, NULL), retry_at);
 }
 
-/* For the first event that is owed.  Another attempt would only fail in the same way. */
+/* The first event that is owed cannot be upcast.  Another attempt would only fail in the same way. */
 void
 partition_park_unreadable(Partition *partition, Failure failure)
 {
@@ -288,14 +365,15 @@ partition_park_unreadable(Partition *partition, Failure failure)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to a concurrent deletion of a stream"),
 				errhint("The transaction might succeed if retried."));
-	(void) record_failure(partition, failure.position, failure);
-	park(partition, event->stream, failure);
+	(void) add_failure(partition, failure.position);
+	set_aside(partition, event->stream, failure, DT_NOEND);
 	choose_turn(partition);
 }
 
 /*
  * Nobody knows which event of the batch is to blame, if any.  It comes once more as it was, and is
- * then halved each time; last attempts are made alone.  Only an event that was alone is parked.
+ * then halved each time; last attempts are made alone.  Only an event that was alone has its stream
+ * set aside.
  */
 void
 partition_expire_lease(Partition *partition)
@@ -304,17 +382,21 @@ partition_expire_lease(Partition *partition)
 	bool was_alone = lease->event_count == 1;
 	Failure failure = failure_of(ERRCODE_LEASE_LOST, "the lease ran out",
 								 was_alone ? lease->last_position : 0, NULL);
-	int attempts = record_failure(partition, lease->last_position, failure);
+	int attempts = add_failure(partition, lease->last_position);
 	int max_attempts = max_attempts_of(partition->consumer);
-	text *culprit = was_alone && attempts >= max_attempts
+	int max_in_place = Min(max_attempts, MAX_ATTEMPTS_IN_PLACE);
+	text *culprit = was_alone && attempts >= max_in_place
 						? partition_find_in_receipt(partition, lease->last_position).stream
 						: NULL;
 
 	if (culprit != NULL)
-		park(partition, culprit, failure);
+		set_aside(partition, culprit, failure,
+				  attempts >= max_attempts ? DT_NOEND : end_of_back_off(attempts));
 	else
 	{
-		if (attempts + 1 >= max_attempts)
+		partition->checkpoint->failure = failure;
+		partition->checkpoint_changed = true;
+		if (attempts + 1 >= max_in_place)
 			lease->batch_limit = 1;
 		else if (attempts > 1)
 			lease->batch_limit = lease->event_count - lease->event_count / 2;

@@ -15,6 +15,7 @@ typedef struct Partition
 	Lease lease;
 	Parking parking;
 	ParkedKey *released; /* the stream whose turn it is, or NULL for all that are not parked */
+	TimestampTz next_retry_at; /* when a rest ends that was found not to be over, or DT_NOEND */
 	bool checkpoint_changed;
 	bool lease_changed;
 	bool released_changed;
@@ -24,7 +25,10 @@ typedef struct Partition
 extern bool partition_claim(int32 consumer, int number, bool wait);
 extern void partition_unclaim(int32 consumer, int number);
 
-/* Reading alone needs no lock.  Closing saves any change; if it says so, keep the locks. */
+/*
+ * A caller that changes nothing needs no lock.  Closing saves the changes and returns whether there
+ * were any, in which case the locks must be kept until the transaction ends.
+ */
 extern void partition_open(Partition *partition, const Consumer *consumer, int number);
 extern bool partition_close(Partition *partition);
 extern Inbox partition_inbox(Partition *partition, const Feed *feed);
@@ -39,6 +43,8 @@ typedef struct ReceiptEvent
 } ReceiptEvent;
 
 extern ReceiptEvent partition_find_in_receipt(Partition *partition, int64 position);
+extern int partition_failures_of(const Partition *partition, int64 position);
+extern bool partition_turn_to_rested(Partition *partition, int64 passed);
 extern void partition_advance(Partition *partition, int64 position);
 extern void partition_acknowledge(Partition *partition, int64 position, int count);
 extern bool partition_turn_is_over(Partition *partition, const Feed *feed);

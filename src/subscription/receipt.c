@@ -35,8 +35,9 @@ refuse_lost(const Consumer *consumer)
 }
 
 /*
- * Whoever has claimed a partition whose lease is over is taking it, and may go on to need a row
- * that our caller has locked.  Before then it can only be a passing look, or the same receipt.
+ * Waits for another's claim only while our lease is running: that claim is then a brief look, or a
+ * call with the same receipt.  Afterwards it is a takeover, whose transaction may go on to need a row
+ * that our caller has locked, so waiting could deadlock.
  */
 static void
 claim_for_receipt(const Consumer *consumer, int number, const pg_uuid_t *receipt)
@@ -46,7 +47,7 @@ claim_for_receipt(const Consumer *consumer, int number, const pg_uuid_t *receipt
 	if (partition_claim(consumer->id, number, false))
 		return;
 	lease = lease_read(consumer->id, number);
-	if (!lease_has_receipt(&lease, receipt) || lease.busy_until <= GetCurrentTimestamp())
+	if (!lease_has_receipt(&lease, receipt) || !lease_is_running(&lease))
 		refuse_lost(consumer);
 	(void) partition_claim(consumer->id, number, true);
 }
@@ -117,8 +118,12 @@ es_nack(PG_FUNCTION_ARGS)
 
 	open_by_receipt(&partition, fcinfo, "nack");
 
-	/* The caller holds the events as they were before, and may quote them. */
-	if (!PG_ARGISNULL(2) && partition.lease.erasures != partition.consumer->erasures)
+	/*
+	 * The reason may quote values that were erased after the events were received.  Under another
+	 * filter the subscription would not even have been told of that.
+	 */
+	if (!PG_ARGISNULL(2) && (partition.lease.erasures != partition.consumer->erasures ||
+							 partition.lease.old_categories != NULL))
 		reason = SCRUBBED_MESSAGE;
 	partition_reject(&partition, event_of_receipt(&partition, position), reason, retry_at);
 	(void) partition_close(&partition);

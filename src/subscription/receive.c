@@ -1,6 +1,6 @@
 /*
  * receive.c
- *		receive.
+ *		receive, which leases a partition and returns its next events.
  *
  * A call looks at the partitions, the one furthest behind first, until one has events to lease.
  * Between looks it sleeps, and holds no lock on the subscription.  Having changed a partition it
@@ -22,7 +22,10 @@
 #include "subscription/partition.h"
 #include "types/present.h"
 
-/* A claim that changed nothing, or was rolled back to a savepoint, ends without a signal. */
+/*
+ * When another's claim on a partition ends with no change, or by a rollback to a savepoint, nothing
+ * is signalled.  So a call that was turned away looks again, at growing intervals.
+ */
 #define FIRST_RECHECK_MS 2
 #define LONGEST_RECHECK_MS 1000
 
@@ -59,16 +62,17 @@ typedef struct Batch
 	Partition *partition;
 	const Feed *feed;
 	int64 presenting; /* the position of the event that is being upcast, or 0 */
+	int64 passed;	  /* if the batch is empty: the last event that it has passed over */
 } Batch;
 
 static void
-return_delivery(Request *request, const Lease *lease, const Event *event)
+return_delivery(Request *request, const Partition *partition, const Event *event)
 {
 	Datum values[DELIVERY_COLUMN_COUNT];
 	bool nulls[DELIVERY_COLUMN_COUNT] = {0};
 
-	values[DELIVERY_RECEIPT] = UUIDPGetDatum(lease->receipt);
-	values[DELIVERY_ATTEMPT] = Int32GetDatum(1 + lease_failures_of(lease, event->position));
+	values[DELIVERY_RECEIPT] = UUIDPGetDatum(partition->lease.receipt);
+	values[DELIVERY_ATTEMPT] = Int32GetDatum(1 + partition_failures_of(partition, event->position));
 	event_to_fields(event, &values[DELIVERY_EVENT], &nulls[DELIVERY_EVENT]);
 	result_add(request->fcinfo, values, nulls);
 }
@@ -95,8 +99,9 @@ fill_batch(void *arg)
 		if (lease->event_count++ == 0)
 			lease_begin(lease, request->lease_us, batch->partition->consumer);
 		lease->last_position = event->position;
-		return_delivery(request, lease, event);
+		return_delivery(request, batch->partition, event);
 	}
+	batch->passed = inbox.passed;
 	inbox_close(&inbox);
 }
 
@@ -126,7 +131,8 @@ deliver(Request *request, Partition *partition, const Feed *feed)
 	ErrorData *error = try_to_fill_batch(&batch);
 
 	if (lease->event_count == 0 && error == NULL)
-		return partition_turn_is_over(partition, feed);
+		return partition_turn_is_over(partition, feed) ||
+			   partition_turn_to_rested(partition, batch.passed);
 	if (lease->event_count == 0)
 	{
 		partition_park_unreadable(partition, failure_from(error, batch.presenting, NULL));
@@ -144,7 +150,7 @@ serve(Request *request, Partition *partition, const Feed *feed)
 {
 	const Lease *lease = &partition->lease;
 
-	if (lease->busy_until > GetCurrentTimestamp())
+	if (lease_is_running(lease))
 		request->look_again_at = Min(request->look_again_at, lease->busy_until);
 
 	/* The caller would not see what was written for the partition's earlier events. */
@@ -154,8 +160,13 @@ serve(Request *request, Partition *partition, const Feed *feed)
 	{
 		if (lease->receipt != NULL)
 			partition_expire_lease(partition);
+
+		/* Retries alternate with the partition's batches, so that neither can starve the other. */
+		if (lease->key == NULL)
+			(void) partition_turn_to_rested(partition, 0);
 		while (deliver(request, partition, feed))
 			CHECK_FOR_INTERRUPTS();
+		request->look_again_at = Min(request->look_again_at, partition->next_retry_at);
 	}
 }
 
@@ -186,7 +197,10 @@ look_at_partition(Request *request, const Consumer *consumer, int number, const 
 		partition_unclaim(consumer->id, number);
 }
 
-/* Keeping partitions level starves none, and lets them share what is known of the log. */
+/*
+ * Puts the partition that is furthest behind first, and returns its position.  That starves none,
+ * and keeps them close enough together to share their routes.
+ */
 static int64
 order_partitions(const Consumer *consumer, int *order)
 {

@@ -4,9 +4,9 @@
  *
  * The log has no index by partition.  So whoever first reads a stretch of it for a subscription
  * notes, in shared memory, where its events are and which slot each belongs to, and the other
- * partitions fetch only their own.  A note cannot go wrong: a subscription's filter never changes,
- * and a settled stretch gains no event.  It may name an event that has since been deleted or moved,
- * which the fetch finds out.  The oldest note makes room for the next.
+ * partitions fetch only their own.  A note never misses an event: it holds for one filter, and a
+ * settled stretch gains no event.  It may name one that has since been deleted or moved, which the
+ * fetch finds out.  The oldest note makes room for the next.
  */
 #include "postgres.h"
 
@@ -19,15 +19,15 @@
 /* 2 MB, which serves partitions that are up to 131,072 events apart. */
 #define STRETCH_COUNT 128
 
-/* However few of them have the wanted types. */
+/* A stretch ends after this many events, even if few of them have the wanted types. */
 #define MAX_EVENTS_PER_SCAN 16384
 
-/* Consumers' ids start again in an extension that is created again. */
+/* Whose a note is.  The table tells a store from one that was dropped before it.  No padding. */
 typedef struct Owner
 {
 	Oid database;
 	Oid events;
-	int32 consumer;
+	uint64 filter_hash;
 } Owner;
 
 typedef struct Stretch
@@ -62,6 +62,21 @@ routes_install(void)
 		(SharedArea){"event_store routes", (void **) &atlas, sizeof(Atlas), .init = atlas_init});
 }
 
+static uint64
+hash_names(ArrayType *names, uint64 seed)
+{
+	return names != NULL ? hash_bytes_extended((unsigned char *) names, VARSIZE(names), seed)
+						 : seed;
+}
+
+/* The filter itself counts, since a revision's number can be rolled back and used again. */
+static uint64
+hash_filter(const Consumer *consumer)
+{
+	return hash_names(consumer->type_names,
+					  hash_combine64(hash_names(consumer->category_names, 0), consumer->id));
+}
+
 /* The stretch that holds a position, or -1. */
 static int
 find_stretch(const Owner *owner, int64 position)
@@ -77,7 +92,10 @@ find_stretch(const Owner *owner, int64 position)
 	return -1;
 }
 
-/* The stretch may start before found->through and end beyond the bound.  Works in place too. */
+/*
+ * Picks out the routes that the checkpoint awaits, after found->through and up to the bound.  The
+ * routes to pick from may be those of found itself.
+ */
 static void
 take_share(Routes *found, const Stretch *stretch, const Route *routes, const Checkpoint *checkpoint,
 		   int64 bound)
@@ -149,7 +167,7 @@ routes_next(Routes *found, const Consumer *consumer, const Checkpoint *checkpoin
 	if (found->through >= feed->bound)
 		return false;
 	store_table_open(&events, &stored_events, AccessShareLock);
-	scanned.owner = (Owner){MyDatabaseId, RelationGetRelid(events.relation), consumer->id};
+	scanned.owner = (Owner){MyDatabaseId, RelationGetRelid(events.relation), hash_filter(consumer)};
 	may_have_deleted = CheckRelationLockedByMe(events.relation, RowExclusiveLock, true);
 	store_table_close(&events);
 

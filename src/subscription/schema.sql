@@ -1,7 +1,8 @@
 CREATE TABLE event_store.subscription_definitions (
 	consumer int PRIMARY KEY,
 	max_attempts int NOT NULL,
-	notify_channel text
+	notify_channel text,
+	revision int NOT NULL DEFAULT 1
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.subscription_definitions', '');
 
@@ -10,7 +11,7 @@ SELECT pg_catalog.pg_extension_config_dump('event_store.subscription_definitions
 CREATE TABLE event_store.partition_leases (
 	consumer int,
 	partition int,
-	busy_until timestamptz,             -- the end of the lease, or else of a back-off
+	busy_until timestamptz,             -- the end of the lease
 	leased_at timestamptz,
 	last_position bigint NOT NULL,      -- of the receipt's events
 	erasures bigint NOT NULL,           -- the consumer's, when they were received
@@ -20,8 +21,10 @@ CREATE TABLE event_store.partition_leases (
 	receipt uuid,
 	role text,
 	application_name text,
-	key text COLLATE "C",               -- the released stream that is being served, if any
+	key text COLLATE "C",               -- the stream that the latest batch was for alone, if any
 	failures bigint[],                  -- for each failed attempt, the last position it counts against
+	old_categories text[],              -- if the filter has changed since the receipt: what it was,
+	old_types text[],                   -- with an empty array for all
 	CONSTRAINT partition_leases_by_consumer PRIMARY KEY (consumer, partition)
 ) WITH (fillfactor = 30);
 

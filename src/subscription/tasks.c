@@ -116,7 +116,7 @@ subscription_move_idle_partitions(const TaskSpec *task)
 	return outcome;
 }
 
-/* Would receive get something now?  If not, lowers *due_at to when a lease or back-off ends. */
+/* Would receive get something now?  If not, lowers *due_at to when a lease or a rest ends. */
 static bool
 has_events_to_lease(const Consumer *consumer, TimestampTz *due_at)
 {
@@ -129,10 +129,11 @@ has_events_to_lease(const Consumer *consumer, TimestampTz *due_at)
 		Inbox inbox;
 
 		partition_open(&partition, consumer, number);
-		if (partition.lease.busy_until > GetCurrentTimestamp())
+		if (lease_is_running(&partition.lease))
 			*due_at = Min(*due_at, partition.lease.busy_until);
 		else if (!found && partition.checkpoint != NULL)
-			found = peek(&inbox, &partition, &feed);
+			found = partition_turn_to_rested(&partition, 0) || peek(&inbox, &partition, &feed);
+		*due_at = Min(*due_at, partition.next_retry_at);
 		(void) partition_close(&partition);
 	}
 	feed_close(&feed);

@@ -10,7 +10,7 @@ COMMENT ON VIEW event_store.leases IS 'the batches that are not acknowledged yet
 CREATE VIEW event_store.subscriptions AS
 SELECT s.name, s.status, s.position, s.lag_events, s.lag_time, s.parked_keys, s.error, s.sqlstate,
 	s.error_position, l.leases, l.holders, s.partitions, d.max_attempts, d.notify_channel,
-	c.categories, c.types
+	c.categories, c.types, d.revision
 FROM event_store.consumer_status s
 JOIN event_store.consumers c ON c.id = s.id
 JOIN event_store.subscription_definitions d ON d.consumer = s.id

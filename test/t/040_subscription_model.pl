@@ -1,5 +1,5 @@
 # Competing consumers that drop batches, overrun leases, fail and are killed, while writers append
-# and an admin interferes. Every event is processed once, and every stream in order.
+# and an admin interferes and revises the filter. Every event is processed once, and every stream in order.
 use strict;
 use warnings FATAL => 'all';
 
@@ -45,7 +45,7 @@ my %scripts = (
 		\set fate random(1, 10)
 		BEGIN;
 		SELECT event_store.append(CASE WHEN :stream > 22 THEN 'other-' ELSE 'a-' END || :stream,
-			CASE WHEN (n + :fate) % 7 = 0 THEN 'Ignored' ELSE 'Wanted' END)
+			CASE WHEN (n + :fate) % 7 = 0 THEN 'Ignored' WHEN (n + :fate) % 7 = 1 THEN 'Sometimes' ELSE 'Wanted' END)
 		FROM generate_series(1, :count) n;
 		\if :fate = 1
 		  \sleep 3 ms
@@ -57,6 +57,7 @@ my %scripts = (
 	'admin@1' => <<~'SCRIPT',
 		INSERT INTO mishaps SELECT 'parked' FROM event_store.retry('s') n WHERE n > 0;
 		SCRIPT
+	'reviser@1' => 'SELECT revise();',
 	'apart@10' => consumer_script('READ COMMITTED', 0),
 	'repeatable@3' => consumer_script('REPEATABLE READ', 0),
 	'serializable@2' => consumer_script('SERIALIZABLE', 0),
@@ -96,7 +97,8 @@ sub check_consumers
 	while (my $partitions = shift @rounds)
 	{
 		$session->query(<<~"SQL");
-			SELECT event_store.create_subscription('s', '{a}', $types, $partitions, max_attempts => 2);
+			SELECT event_store.create_subscription('s', '{a}', $types, $partitions, max_attempts => 2,
+				revision => nextval('revisions')::int);
 			SELECT event_store.archive(streams => '{a-@{[ 1 + int(rand(22)) ]}}');
 			SQL
 		$killed += run_clients($database, $port);
@@ -110,7 +112,9 @@ sub check_consumers
 	my $wanted = "SELECT position FROM event_store.read_all(categories => '{a}', types => $types)";
 	cmp_ok($session->query("SELECT count(*) FROM ($wanted) w"), '>', 500, "$database: there are events");
 	is($session->query("$wanted EXCEPT SELECT position FROM processed"), '', 'none is lost');
-	is($session->query("SELECT position FROM processed EXCEPT ALL $wanted"), '', 'none comes twice');
+	is($session->query("SELECT position FROM processed EXCEPT ALL ($wanted UNION SELECT * FROM sometimes_wanted)"),
+		'', 'none comes twice, or without being asked for');
+	cmp_ok($session->query('SELECT revision FROM event_store.subscriptions'), '>', 10, 'under many revisions');
 	is($session->query(<<~'SQL'), '', 'each stream is in order');
 		SELECT * FROM (
 			SELECT stream, version, lag(version) OVER (PARTITION BY stream ORDER BY turn) AS previous

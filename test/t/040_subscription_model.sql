@@ -1,6 +1,18 @@
 -- The application of 040_subscription_model.pl: what it records, and how it processes a batch.
 CREATE TABLE processed (turn bigint GENERATED ALWAYS AS IDENTITY, position bigint);
 CREATE TABLE mishaps (kind text);
+CREATE SEQUENCE revisions;
+
+-- Revisions add and remove a category and a type. What all of them want must still come exactly once.
+CREATE FUNCTION revise() RETURNS void LANGUAGE sql AS $$
+	SELECT event_store.create_subscription('s', CASE WHEN n % 2 = 0 THEN '{a, other}' ELSE '{a}' END::text[],
+		CASE WHEN types IS NULL THEN NULL WHEN n % 3 = 0 THEN '{Wanted}' ELSE '{Wanted, Sometimes}' END::text[],
+		partitions, max_attempts => 2, revision => n::int)
+	FROM event_store.subscriptions, nextval('revisions') n
+$$;
+CREATE VIEW sometimes_wanted AS
+SELECT position FROM event_store.events
+WHERE type <> 'Ignored' OR (SELECT types IS NULL FROM event_store.subscriptions);
 
 -- Records the events before the failing one, or all of them, and only then finds out about its lease.
 CREATE FUNCTION process(receipt uuid, positions bigint[], failing int) RETURNS void
