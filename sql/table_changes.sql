@@ -23,7 +23,10 @@ SELECT append('a-1', 'T', expected_version => 1);
 VACUUM FULL stored_events, stored_streams;
 SELECT append('a-1', 'T', expected_version => 2);
 
--- Anything else stops appends until it is undone.
+-- Storage can be tuned.
+ALTER TABLE stored_events SET (fillfactor = 95), ALTER data SET STATISTICS 0, ALTER data SET COMPRESSION pglz;
+
+-- Anything else is refused when it is tried.
 CREATE FUNCTION pg_temp.nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
 CREATE FUNCTION pg_temp.append_after(change text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -33,7 +36,7 @@ BEGIN
 EXCEPTION WHEN OTHERS THEN
 	RETURN SQLSTATE || ' ' || SQLERRM;
 END $$;
-SELECT pg_temp.append_after(change) FROM unnest(ARRAY[
+CREATE TEMPORARY TABLE changes AS SELECT unnest(ARRAY[
 	'CREATE TRIGGER t BEFORE INSERT ON stored_events FOR EACH ROW EXECUTE FUNCTION pg_temp.nothing()',
 	'CREATE TRIGGER t AFTER INSERT ON stored_streams EXECUTE FUNCTION pg_temp.nothing()',
 	'CREATE RULE r AS ON INSERT TO stored_events DO INSTEAD NOTHING',
@@ -42,7 +45,32 @@ SELECT pg_temp.append_after(change) FROM unnest(ARRAY[
 	'ALTER TABLE stored_events ADD tenant int DEFAULT 1',
 	'ALTER TABLE stored_events ENABLE ROW LEVEL SECURITY',
 	'ALTER INDEX stored_events_by_stream RENAME TO other',
-	'ALTER TABLE stored_streams RENAME TO other']) change;
+	'ALTER TABLE stored_streams RENAME TO other']) AS change;
+SELECT pg_temp.append_after(change) FROM changes;
+SELECT pg_temp.append_after(change) FROM unnest(ARRAY[
+	'ALTER TABLE stored_streams ALTER created_at TYPE text',
+	'ALTER TABLE stored_events SET UNLOGGED',
+	'ALTER TABLE stored_events RENAME data TO body',
+	'ALTER TABLE stored_events SET SCHEMA public',
+	'ALTER SCHEMA event_store RENAME TO other',
+	'ALTER SEQUENCE position_counter CACHE 10',
+	'DROP INDEX stored_events_by_stream',
+	'DROP TRIGGER append_only ON stored_events',
+	'TRUNCATE checkpoints',
+	'CREATE UNIQUE INDEX ON checkpoints (consumer)',
+	'CREATE INDEX stored_events_by_size ON stored_events (length(type))',
+	'CREATE TABLE public.child () INHERITS (stored_events)',
+	'CREATE TABLE public.notes (stream text COLLATE "C" REFERENCES stored_streams)']) change;
+
+-- A restore may turn the triggers off and on.  They come back as strong as they were.
+ALTER TABLE stored_events DISABLE TRIGGER ALL;
+SELECT finding, command FROM health();
+ALTER TABLE stored_events ENABLE TRIGGER ALL;
+SELECT tgname, tgenabled FROM pg_trigger WHERE tgrelid = 'stored_events'::regclass ORDER BY 1;
+
+-- A superuser can insist, as with the catalogs.  Then appends stop until the change is undone.
+SET allow_system_table_mods = on;
+SELECT pg_temp.append_after(change) FROM changes;
 
 -- Reads go on, unless they would bypass a policy.
 ALTER TABLE stored_events ADD tenant int;

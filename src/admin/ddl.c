@@ -15,6 +15,7 @@
 
 #include "admin/ddl.h"
 #include "admin/restored_grants.h"
+#include "admin/table_guard.h"
 #include "admin/update.h"
 #include "core/compat.h"
 #include "core/extension.h"
@@ -163,12 +164,14 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 			 (IsA(statement, CreatedbStmt) && may_copy_store((CreatedbStmt *) statement)))
 		may_open_database = true;
 
+	table_guard_before(statement);
 	if (context != PROCESS_UTILITY_SUBCOMMAND)
 		bindings = bindings_before_command(statement);
 	next_utility_hook(planned, text, read_only_tree, context, parameters, environment, destination,
 					  completion);
 	if (context != PROCESS_UTILITY_SUBCOMMAND)
 		bindings_after_command(statement, bindings);
+	table_guard_after(statement, context == PROCESS_UTILITY_TOPLEVEL);
 
 	if (is_restored_grant)
 		restored_grant_finish((GrantStmt *) statement);

@@ -10,6 +10,7 @@
 #include "port/pg_crc32c.h"
 
 #include "consumer/consumer.h"
+#include "log/encoding.h"
 
 #define SLOT_COUNT 256
 
@@ -32,6 +33,7 @@ key_hash(const text *key)
 {
 	pg_crc32c crc;
 
+	key = text_at_home(key);
 	INIT_CRC32C(crc);
 	COMP_CRC32C(crc, VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key));
 	return murmurhash32(crc);

@@ -24,7 +24,7 @@ RETURN (
 	FROM store_functions f WHERE oid = function);
 
 -- "output" is the start of the rows, or else of the error. Run it in a transaction of its own.
-CREATE FUNCTION attempt(query text, OUT state text, OUT wrote bool, OUT output text, OUT seconds float8)
+CREATE FUNCTION attempt(query text, OUT state text, OUT wrote bool, OUT output text)
 LANGUAGE plpgsql AS $$
 DECLARE
 	detail text;
@@ -42,5 +42,4 @@ BEGIN
 			output := left(SQLERRM, 200) || ' ' || left(detail, 200);
 	END;
 	wrote := pg_current_xact_id_if_assigned() IS NOT NULL;
-	seconds := extract(epoch FROM clock_timestamp() - statement_timestamp());
 END $$;

@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use EventStore::Test qw(start_node);
+use EventStore::Test::Health qw(cures);
 
 my $node = start_node('main', settings => "search_path = 'public, event_store'");
 
@@ -46,7 +47,8 @@ is($node->query('SELECT count(*) FROM kept, verify(kept.position, kept.digest, a
 is($node->sqlstate(q{SELECT repair_segment(0, 90, '{"\\\\x0102030405"}')}), '22023', 'garbage is no backup');
 is($node->sqlstate(q{SELECT repair_segment(0, 90, ARRAY(SELECT body FROM archived_segments WHERE first_position > 90))}),
 	'22023', 'nor are other events');
-is($node->query('SELECT repair_segment(0, 90, ARRAY(SELECT body FROM backup))'), 60, 'the backup mends it');
+$node->query(q{SELECT create_subscription('all')});
+cures($node, 'damaged_segment', words => qr/lane 0: .* positions 1 to 90/);
 is($node->query('SELECT count(*) FROM (SELECT * FROM read_all(through => 390) EXCEPT TABLE expected) e'),
 	0, 'with the events that it had');
 is($node->query('SELECT stream, problem FROM kept, verify(kept.position, kept.digest)'),
@@ -66,5 +68,8 @@ for my $case ([ 100, 0 ], [ 395, 1 ])
 		ROLLBACK
 		SQL
 }
+
+$node->query('ALTER TABLE stored_events DISABLE TRIGGER append_only');
+cures($node, 'trigger_disabled', words => qr/stored_events/);
 
 done_testing();

@@ -83,14 +83,14 @@ sub sample_calls
 		SQL
 }
 
-# Runs a query and undoes it. Returns its "state", whether it "wrote", its "output" and its "seconds".
+# Runs a query and undoes it. Returns its "state", whether it "wrote" and its "output".
 sub attempt
 {
 	my ($session, $query) = @_;
 	my %result;
 
-	@result{qw(state wrote seconds output)} = split /[|]/,
-	  $session->query("SELECT state, wrote::int, seconds, output FROM public.attempt(\$query\$$query\$query\$)"), 4;
+	@result{qw(state wrote output)} = split /[|]/,
+	  $session->query("SELECT state, wrote::int, output FROM public.attempt(\$query\$$query\$query\$)"), 3;
 	return \%result;
 }
 
