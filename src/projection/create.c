@@ -243,6 +243,7 @@ define(Projection *projection, const Projection *existing)
 	consumer_save(consumer);
 	projection_save(projection);
 	projection_note_functions(projection);
+	outside_writes_forget(projection->consumer->id);
 	if (projection->mode != MODE_ASYNC)
 		consumer_set_paused(consumer->id, false);
 

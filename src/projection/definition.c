@@ -16,7 +16,6 @@
 #include "core/query.h"
 #include "core/text.h"
 #include "projection/definition.h"
-#include "projection/outside_writes.h"
 
 const char *const mode_names[3] = {
 	[MODE_ASYNC] = "async",
@@ -347,7 +346,6 @@ projection_note_functions(const Projection *projection)
 				" SET fingerprint = event_store.fingerprint(ARRAY[reducer, handler, key])"
 				" WHERE consumer = $1",
 				ARG_INT4(projection->consumer->id));
-	outside_writes_forget(projection->consumer->id);
 }
 
 /* Has its code changed?  A write to its table from outside does not count here. */

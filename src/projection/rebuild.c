@@ -23,6 +23,7 @@
 #include "projection/snapshot_table.h"
 #include "projection/sources.h"
 #include "projection/staging.h"
+#include "projection/outside_writes.h"
 
 static void
 set_rebuilding(Consumer *consumer, bool rebuilding)
@@ -80,6 +81,7 @@ rebuild_start(Projection *projection)
 	}
 	set_rebuilding(consumer, true);
 	projection_note_functions(projection);
+	outside_writes_forget(projection->consumer->id);
 }
 
 /* Its keys have had later events since, so only a whole rebuild can put such an event in its place. */
