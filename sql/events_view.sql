@@ -74,6 +74,23 @@ COMMIT;
 INSERT INTO events (stream, type) SELECT stream, type FROM events WHERE stream = 'odd-1';
 SELECT stream_version('odd-1');
 
+-- An id finds its event, whether it was given or generated, and is live or archived.
+SELECT append('given-1', 'Archived', '{}', id => '00000000-0000-4000-8000-000000000001');
+SELECT archive('0') > 0 AS archived;
+SELECT append('given-1', 'Live', '{}', id => '00000000-0000-4000-8000-000000000002');
+SELECT append('given-1', 'Generated', '{}');
+CREATE TEMP TABLE ids AS SELECT id FROM events WHERE stream = 'given-1' OR position = 7;
+ANALYZE ids;
+SELECT stream, type FROM events WHERE id = ANY (ARRAY(TABLE ids)) ORDER BY position DESC;
+SELECT work($$SELECT * FROM events WHERE id = ANY (ARRAY(TABLE ids)) ORDER BY position DESC$$);
+SELECT work($$SELECT * FROM ids JOIN events USING (id)$$);
+SELECT work($$SELECT * FROM events WHERE stream = 'odd-1' AND '00000000-0000-4000-8000-000000000002' = id$$);
+SELECT work($$SELECT * FROM events WHERE id IN ('00000000-0000-4000-8000-000000000003', NULL)$$);
+-- This one only looks like the generated id of position 7.
+SELECT work($$SELECT * FROM events WHERE id = '00000000-0000-7000-8000-00001c000000'$$);
+SELECT count(*) FROM events WHERE id < '00000000-0000-4000-8000-000000000003';
+DROP TABLE ids;
+
 -- Only the view can be read, and the scan serves no table of another shape.
 \set VERBOSITY sqlstate
 CREATE ROLE regress_view_reader;

@@ -17,7 +17,7 @@
 #include "core/durability.h"
 #include "core/text.h"
 #include "log/position_counter.h"
-#include "log/scan.h"
+#include "read/by_id.h"
 #include "read/cursor.h"
 #include "types/personal.h"
 
@@ -51,16 +51,7 @@ find_use_outside_index(Table *ids, const pg_uuid_t *id, int64 before, Snapshot s
 Event *
 event_with_id(Log *log, const pg_uuid_t *id, Snapshot snapshot)
 {
-	int64 position = log_position_of_given_id(&log->events, id, snapshot);
-	Event *use;
-	Table ids;
-
-	if (position != 0)
-		return use_at(position, id, snapshot);
-	store_table_open(&ids, &archived_ids, AccessShareLock);
-	use = find_use_outside_index(&ids, id, PG_INT64_MAX, snapshot);
-	store_table_close(&ids);
-	return use;
+	return use_at(candidate_position_of_id(log, id, snapshot), id, snapshot);
 }
 
 static void

@@ -19,6 +19,7 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
@@ -81,6 +82,7 @@ subject_of(const Node *node, const RelOptInfo *relation)
 		   : is_field(node, relation, FIELD_VERSION) ? SUBJECT_VERSION
 		   : is_field(node, relation, FIELD_STREAM)	 ? SUBJECT_STREAM
 		   : is_field(node, relation, FIELD_TYPE)	 ? SUBJECT_TYPE
+		   : is_field(node, relation, FIELD_ID)		 ? SUBJECT_ID
 		   : is_category_of_stream(node, relation)	 ? SUBJECT_CATEGORY
 													 : SUBJECT_COUNT;
 }
@@ -89,8 +91,12 @@ subject_of(const Node *node, const RelOptInfo *relation)
 static int
 strategy_of(Subject subject, Oid comparison, Oid collation)
 {
+	if (!OidIsValid(comparison))
+		return InvalidStrategy;
 	if (subject == SUBJECT_POSITION || subject == SUBJECT_VERSION)
 		return get_op_opfamily_strategy(comparison, INTEGER_BTREE_FAM_OID);
+	if (subject == SUBJECT_ID)
+		return get_opcode(comparison) == F_UUID_EQ ? BTEqualStrategyNumber : InvalidStrategy;
 	if (subject != SUBJECT_COUNT && comparison == TextEqualOperator && OidIsValid(collation) &&
 		get_collation_isdeterministic(collation))
 		return BTEqualStrategyNumber;
@@ -205,7 +211,8 @@ estimate_rows(PlannerInfo *root, RelOptInfo *relation, List *clauses, double *sc
 		bool is_exact = is_list || condition->strategy == BTEqualStrategyNumber;
 		double values = is_list ? compat_array_length(root, (Node *) condition->value) : 1;
 
-		if (condition->subject == SUBJECT_POSITION && is_exact)
+		if (condition->subject == SUBJECT_ID ||
+			(condition->subject == SUBJECT_POSITION && is_exact))
 			by_position = Min(by_position, values);
 		else if (condition->subject == SUBJECT_STREAM)
 			by_stream = Min(by_stream, values * size->events / size->streams);
@@ -308,7 +315,7 @@ member_is_field(PlannerInfo *root, RelOptInfo *relation, EquivalenceClass *class
 static List *
 join_clauses(PlannerInfo *root, RelOptInfo *relation)
 {
-	EventField fields[] = {FIELD_POSITION, FIELD_STREAM};
+	EventField fields[] = {FIELD_POSITION, FIELD_STREAM, FIELD_ID};
 	List *clauses = NIL;
 	ListCell *cell;
 
@@ -335,7 +342,8 @@ add_paths(PlannerInfo *root, RelOptInfo *relation, Oid table)
 
 		outer = bms_del_member(outer, (int) relation->relid);
 		if (!bms_is_empty(outer) &&
-			(condition->subject == SUBJECT_POSITION || condition->subject == SUBJECT_STREAM))
+			(condition->subject == SUBJECT_POSITION || condition->subject == SUBJECT_STREAM ||
+			 condition->subject == SUBJECT_ID))
 			add_scan_path(root, relation, outer);
 	}
 }

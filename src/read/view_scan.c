@@ -10,6 +10,7 @@
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "lib/qunique.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -17,6 +18,7 @@
 #include "utils/typcache.h"
 
 #include "core/compat.h"
+#include "read/by_id.h"
 #include "read/cursor.h"
 #include "read/view_scan.h"
 
@@ -28,7 +30,7 @@ typedef struct ViewScan
 	EventFilter filter;
 	const NameSet *streams;
 	int64 *positions;
-	int part_count; /* the cursors to open: one for each stream, or else for each position */
+	int part_count; /* the cursors to open: one for each position, or else for each stream */
 	int next_part;
 	int position_count;
 	EventCursor *cursor;
@@ -108,14 +110,34 @@ compare_positions(const void *a, const void *b)
 	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
 }
 
+/* Of several lists of positions, the shortest is used. */
 static void
 list_positions(ViewScan *scan, const Datum *elements, int count, Oid type)
 {
+	if (scan->positions != NULL && scan->position_count <= count)
+		return;
 	scan->positions = palloc(count * sizeof(int64));
 	for (int i = 0; i < count; i++)
 		scan->positions[i] = number_of(elements[i], type);
 	qsort(scan->positions, count, sizeof(int64), compare_positions);
 	scan->position_count = (int) qunique(scan->positions, count, sizeof(int64), compare_positions);
+}
+
+static void
+list_positions_of_ids(ViewScan *scan, const Datum *ids, int count, Snapshot snapshot)
+{
+	Datum *positions = palloc(count * sizeof(Datum));
+	Log log;
+
+	log_open(&log, AccessShareLock);
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		positions[i] =
+			Int64GetDatum(candidate_position_of_id(&log, DatumGetUUIDP(ids[i]), snapshot));
+	}
+	log_close(&log);
+	list_positions(scan, positions, count, INT8OID);
 }
 
 /* Of several conditions on a name, the one with the fewest values is used. */
@@ -131,7 +153,8 @@ list_names(const NameSet **set, const Datum *elements, int count)
 }
 
 static void
-apply_condition(ViewScan *scan, Subject subject, int strategy, Datum value, Oid type)
+apply_condition(ViewScan *scan, Subject subject, int strategy, Datum value, Oid type,
+				Snapshot snapshot)
 {
 	EventFilter *filter = &scan->filter;
 	int64 first = filter->after + 1;
@@ -147,6 +170,8 @@ apply_condition(ViewScan *scan, Subject subject, int strategy, Datum value, Oid 
 		list_names(&filter->categories, elements, count);
 	else if (subject == SUBJECT_TYPE)
 		list_names(&filter->types, elements, count);
+	else if (subject == SUBJECT_ID)
+		list_positions_of_ids(scan, elements, count, snapshot);
 	else if (subject == SUBJECT_VERSION)
 		narrow_range(&filter->from_version, &filter->to_version, strategy, number_of(value, type));
 	else if (strategy == STRATEGY_ANY)
@@ -177,11 +202,12 @@ start_scan(ForeignScanState *node)
 		if (isnull)
 			return;
 		apply_condition(scan, PLAN_SUBJECT(plan, number), PLAN_STRATEGY(plan, number), value,
-						getBaseType(exprType((Node *) expression->expr)));
+						getBaseType(exprType((Node *) expression->expr)),
+						node->ss.ps.state->es_snapshot);
 	}
-	scan->part_count = scan->streams != NULL	 ? scan->streams->count
-					   : scan->positions != NULL ? scan->position_count
-												 : 1;
+	scan->part_count = scan->positions != NULL ? scan->position_count
+					   : scan->streams != NULL ? scan->streams->count
+											   : 1;
 }
 
 static void
@@ -191,14 +217,14 @@ open_next_part(ViewScan *scan, Snapshot snapshot)
 	int part = filter.backward ? scan->part_count - 1 - scan->next_part : scan->next_part;
 
 	scan->next_part++;
-	if (scan->streams != NULL)
-		filter.stream = cstring_to_text_with_len(scan->streams->names[part].bytes,
-												 scan->streams->names[part].length);
-	else if (scan->positions != NULL)
+	if (scan->positions != NULL)
 	{
 		filter.after = Max(filter.after, scan->positions[part] - 1);
 		filter.through = Min(filter.through, scan->positions[part]);
 	}
+	else if (scan->streams != NULL)
+		filter.stream = cstring_to_text_with_len(scan->streams->names[part].bytes,
+												 scan->streams->names[part].length);
 	scan->cursor = cursor_open(&filter, snapshot);
 }
 
@@ -248,7 +274,7 @@ stop_scan(ForeignScanState *node)
 static void
 explain_scan(ForeignScanState *node, ExplainState *state)
 {
-	static const char *const names[] = {"position", "version", "stream", "category", "type"};
+	static const char *const names[] = {"position", "version", "stream", "category", "type", "id"};
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	List *subjects = NIL;
 

@@ -15,6 +15,7 @@ typedef enum Subject
 	SUBJECT_STREAM,
 	SUBJECT_CATEGORY,
 	SUBJECT_TYPE,
+	SUBJECT_ID,
 	SUBJECT_COUNT
 } Subject;
 
