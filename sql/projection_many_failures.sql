@@ -45,9 +45,11 @@ DELETE FROM mended;
 -- In a run of failing keys, none is looked at again for each later one.
 INSERT INTO events (stream, type, data) SELECT 'b-' || i, 'T', '{"bad": "x"}' FROM generate_series(1, 300) i;
 BEGIN;
+SELECT pg_stat_get_xact_numscans('parked_keys_by_key'::regclass) AS scans_before \gset
 SELECT create_projection('counted', 'add', categories => '{b}');
 SELECT catch_up('counted');
-SELECT count(*), pg_stat_get_xact_numscans('parked_keys_by_key'::regclass) < 10 * count(*) FROM dead_letters;
+SELECT count(*), pg_stat_get_xact_numscans('parked_keys_by_key'::regclass) - :scans_before < 10 * count(*)
+FROM dead_letters;
 ROLLBACK;
 
 -- A failure among a followed stream's earlier events undoes the whole event, follow and all.

@@ -219,20 +219,20 @@ SELECT pg_temp.take('shares'), ack(pg_temp.receipt());
 SELECT key, data, attempts, sqlstate, error, held_events FROM dead_letters WHERE consumer = 'shares';
 SELECT retry('shares'), pg_temp.take('shares');
 SELECT key, attempts, held_events FROM dead_letters WHERE consumer = 'shares';
-ALTER FUNCTION public.share RENAME TO gone;
+DROP FUNCTION public.share;
 SELECT retry('shares');
 SELECT pg_temp.take('shares');
 CREATE FUNCTION public.share(data jsonb) RETURNS jsonb RETURN data;
 SELECT pg_temp.take('shares'), ack(pg_temp.receipt());
 SELECT count(*) FROM dead_letters WHERE consumer = 'shares';
 -- One call parks only so many.
-CREATE OR REPLACE FUNCTION public.share(data jsonb) RETURNS jsonb RETURN public.gone(data);
+CREATE OR REPLACE FUNCTION public.share(data jsonb) RETURNS jsonb RETURN to_jsonb(6 / (data->'n')::int);
 SELECT count(append('share-x' || n, 'Split', '{"n": 0}')) FROM generate_series(1, 60) n;
 SELECT pg_temp.take('shares');
 SELECT count(*) FROM dead_letters WHERE consumer = 'shares';
 SELECT pg_temp.take('shares');
 SELECT count(*) FROM dead_letters WHERE consumer = 'shares';
-DROP FUNCTION public.share, public.gone;
+DROP FUNCTION public.share;
 
 -- Bad input.
 \set VERBOSITY terse

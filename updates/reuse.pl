@@ -63,7 +63,7 @@ my %has_run = map { $_ => 1 } split /\n/, contents($list);
 for my $source (@sources)
 {
 	print "\n-- $source\n\n";
-	print $_->{text} =~ s/\bCREATE (?=(?:FUNCTION|PROCEDURE|VIEW|TRIGGER)\b)/CREATE OR REPLACE /gr
+	print $_->{text} =~ s/\A(?:\s|$COMMENT)*+\KCREATE (?=(?:FUNCTION|PROCEDURE|VIEW|TRIGGER)\b)/CREATE OR REPLACE /r
 	  for grep { !$has_run{ identity($_->{code}) } } statements($source);
 	print "\n";
 }

@@ -171,7 +171,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 					  completion);
 	if (context != PROCESS_UTILITY_SUBCOMMAND)
 		bindings_after_command(statement, bindings);
-	table_guard_after(statement, context == PROCESS_UTILITY_TOPLEVEL);
+	table_guard_after(statement);
 
 	if (is_restored_grant)
 		restored_grant_finish((GrantStmt *) statement);

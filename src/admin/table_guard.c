@@ -277,7 +277,7 @@ mend_triggers(AlterTableStmt *statement, Oid table)
 }
 
 void
-table_guard_after(Node *statement, bool is_top_level)
+table_guard_after(Node *statement)
 {
 	ListCell *cell;
 	Oid table;
@@ -292,7 +292,7 @@ table_guard_after(Node *statement, bool is_top_level)
 		mend_triggers((AlterTableStmt *) statement, table);
 
 	/* Only now, so that the tables of the log can give their own, better error. */
-	else if (IsA(statement, TruncateStmt) && is_top_level)
+	else if (IsA(statement, TruncateStmt))
 		foreach(cell, ((TruncateStmt *) statement)->relations)
 			refuse("truncate", own_relation(lfirst(cell)));
 }

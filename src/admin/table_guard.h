@@ -8,6 +8,6 @@
 #include "nodes/nodes.h"
 
 extern void table_guard_before(Node *statement);
-extern void table_guard_after(Node *statement, bool is_top_level);
+extern void table_guard_after(Node *statement);
 
 #endif

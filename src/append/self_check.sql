@@ -41,7 +41,7 @@ CREATE TABLE event_store.uncopied_tables (name text COLLATE "C" PRIMARY KEY);
 SELECT pg_catalog.pg_extension_config_dump('event_store.uncopied_tables', '');
 
 -- A copy needs each table that a dump would carry.
-CREATE FUNCTION event_store.note_uncopied_tables(subscription bigint) RETURNS void
+CREATE FUNCTION event_store.note_uncopied_tables(subscription_id bigint) RETURNS void
 	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH needed AS (
 		SELECT c.oid, c.relname
@@ -52,7 +52,7 @@ CREATE FUNCTION event_store.note_uncopied_tables(subscription bigint) RETURNS vo
 	INSERT INTO event_store.uncopied_tables
 	SELECT relname FROM needed
 	WHERE oid NOT IN (SELECT srrelid FROM pg_subscription_rel WHERE srsubstate = 'r')
-		AND EXISTS (SELECT FROM pg_subscription_rel JOIN needed ON oid = srrelid WHERE srsubid = subscription)
+		AND EXISTS (SELECT FROM pg_subscription_rel JOIN needed ON oid = srrelid WHERE srsubid = subscription_id)
 	ON CONFLICT DO NOTHING
 $$;
 

@@ -17,6 +17,13 @@
 #define ALL_CONSUMERS 0 /* as the key of a lock; no consumer has this id */
 #define PARTITION_LOCK_KEY(id, partition) ((uint64) (id) << 32 | (partition))
 
+/* Other things of a consumer's that are locked like a partition, under numbers that none has. */
+enum
+{
+	SNAPSHOT_PARTITION = MAX_PARTITIONS,
+	TURN_PARTITION,
+};
+
 typedef struct Consumer
 {
 	int32 id;

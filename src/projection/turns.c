@@ -31,9 +31,6 @@
 /* Consumers whose ids differ by a multiple of this share an entry, which costs a cancelled batch. */
 #define REMEMBERED_CONSUMERS 64
 
-/* No partition has this number, so its lock is free to stand for the turn. */
-#define TURN_LOCK_KEY(consumer) PARTITION_LOCK_KEY(consumer, MAX_PARTITIONS)
-
 typedef struct Contention
 {
 	int32 consumer;
@@ -51,7 +48,8 @@ turn_take(int32 consumer)
 	bool alone =
 		contention->consumer == consumer && GetCurrentTimestamp() < contention->alone_until;
 
-	store_lock(STORE_LOCK_PARTITION, TURN_LOCK_KEY(consumer), alone ? ExclusiveLock : ShareLock);
+	store_lock(STORE_LOCK_PARTITION, PARTITION_LOCK_KEY(consumer, TURN_PARTITION),
+			   alone ? ExclusiveLock : ShareLock);
 	return alone;
 }
 

@@ -37,9 +37,6 @@
 #define EVENT_OVERHEAD_BYTES 150
 #define SNAPSHOT_OVERHEAD_BYTES 150
 
-/* It is locked like a partition, under a number that no partition has. */
-#define SNAPSHOT_PARTITION MAX_PARTITIONS
-
 typedef struct DueStream
 {
 	text *stream;

@@ -94,6 +94,7 @@ SELECT message_store.write_message('00000000-0000-4000-8000-000000000002', 'mess
 SELECT wait_for(name, allow_parked => true) FROM unnest('{balances, behind, half_rebuilt}'::text[]) name;
 
 SELECT pause('behind'), skip('balances', position) FROM dead_letters WHERE key = 'account-2';
+SELECT count(*) FROM read_stream('account-3');
 SELECT save_snapshot('account-3', 10, '{"note": "classified"}'), close_stream('old-1');
 SELECT delete_stream('old-2'), forget('user-2');
 SELECT archive(categories => '{order, user}'), archive(streams => '{account-3}', max_count => 7);

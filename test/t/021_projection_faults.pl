@@ -173,8 +173,9 @@ subtest 'a locked table is a passing fault' => sub {
 subtest 'a reducer never returns, and there is one worker' => sub {
 	configure(max_workers => 1);
 	$admin->query(<<~'SQL');
-		INSERT INTO gate SELECT head() + 2;
-		SELECT append('a-1', 'T'), append('a-2', 'T'), append('a-3', 'T'), append('h-3', 'T');
+		SELECT append('a-1', 'T');
+		INSERT INTO gate SELECT head() + 1;
+		SELECT append('a-2', 'T'), append('a-3', 'T'), append('h-3', 'T');
 		SELECT wait_for('effects'), wait_for('counts', allow_parked => true)
 		SQL
 	like($admin->query('SELECT key, sqlstate, error FROM dead_letters'), qr/\Aa-2[|]57014[|]timed out.*\z/,

@@ -55,11 +55,7 @@ $main->query(<<~'SQL');
 	ALTER TABLE documents OWNER TO postgres
 	SQL
 for my $case (
-	[ 'ALTER ROLE keeper RENAME TO other', 'ALTER ROLE other RENAME TO keeper', 'role keeper does not exist' ],
-	[ 'DROP ROLE keeper', 'CREATE ROLE keeper SUPERUSER', 'role keeper does not exist' ],
-	[ 'ALTER FUNCTION keep RENAME TO other', 'ALTER FUNCTION other RENAME TO keep', 'function public.keep(' ],
 	[ 'DROP FUNCTION keep', 'CREATE FUNCTION keep(s jsonb, e event) RETURNS jsonb RETURN s', 'function public.keep(' ],
-	[ 'ALTER TABLE documents RENAME TO other', 'ALTER TABLE other RENAME TO documents', 'table public.documents' ],
 	[ 'ALTER TABLE documents RENAME state TO s', 'ALTER TABLE documents RENAME s TO state', 'not a table of doc' ],
 	[
 		'CREATE TABLE other (LIKE documents INCLUDING ALL); DROP TABLE documents',

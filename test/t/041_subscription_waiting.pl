@@ -6,10 +6,8 @@ use Test::More;
 
 use EventStore::Test qw(start_node wait_until);
 
-# Only a session that asks for it waits for the standby, which never comes.
 my $node = start_node('main', allows_streaming => 1, settings => <<~'CONF');
 	search_path = 'event_store, public'
-	synchronous_standby_names = 'absent'
 	synchronous_commit = local
 	autovacuum = off
 	CONF
@@ -134,7 +132,9 @@ $listener->query('LISTEN "New mail"');
 $admin->query(q{SELECT create_subscription('mail', '{mail}', notify_channel => 'New mail')});
 
 # A commit that waits for a standby keeps its locks, among them the one that NOTIFY takes.
-$admin->query('CREATE TABLE public.unrelated ()');
+$admin->query(q{CREATE TABLE public.unrelated (); ALTER SYSTEM SET synchronous_standby_names = 'absent'; SELECT pg_reload_conf()});
+$node->wait_for_query('SHOW synchronous_standby_names', 'absent');
+$admin->query('CHECKPOINT');    # it is the checkpointer that puts the setting into effect
 $other->start(<<~'SQL');
 	BEGIN; SET LOCAL synchronous_commit = on; INSERT INTO unrelated DEFAULT VALUES; NOTIFY other; COMMIT;
 	SQL
@@ -146,6 +146,7 @@ $node->wait_for_query(<<~'SQL', 1);
 	SQL
 $admin->query('SELECT pg_cancel_backend(' . $other->pid . ')');
 $other->finish;
+$admin->query('ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()');
 cmp_ok(notifications(), '<', 5, 'a worker waits for it, and notifies for many commits at once');
 
 $other->query(q{SELECT count(*) FROM receive('mail', 200, lease => '1 hour')});

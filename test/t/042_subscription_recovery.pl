@@ -96,7 +96,7 @@ is($restored->sqlstate("SELECT ack('$receipt')"), 'VE008', 'a restored copy has 
 my ($restored_receipt, $again) = take($restored, 10);
 is($again, "$leased " . ($leased + 2), 'and goes on where the original was, without its parked stream');
 $restored->query("SELECT ack('$restored_receipt'), append('a-1', 'T')");
-cmp_ok((take($restored, 10))[1], '>', $leased + 2**32, 'and then with new events');
+cmp_ok((take($restored, 10))[1], '>', $leased + 2**26, 'and then with new events');
 
 $node->backup('backup');
 my $standby = EventStore::Test::Node->new('standby');

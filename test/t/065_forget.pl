@@ -77,9 +77,11 @@ sub forget
 }
 
 # Each is named, to wait for its batch: resume() alone passes over one whose failure has yet to commit.
+my $collect = $main->query(q{SELECT pg_get_functiondef('collect'::regproc)});
+
 sub mend_and_resume
 {
-	$main->query(q{ALTER FUNCTION gone RENAME TO collect; SELECT resume(name) FROM projections WHERE mode = 'async'});
+	$main->query($collect . q{; SELECT resume(name) FROM projections WHERE mode = 'async'});
 	return;
 }
 
@@ -167,7 +169,7 @@ $main->query(q{SELECT resume('late'), resume('emails')});
 join_as('late-j');
 wait_for_all();
 $main->query(<<~'SQL');
-	BEGIN; SELECT forget('late-j'); ALTER FUNCTION collect RENAME TO gone; COMMIT;
+	BEGIN; SELECT forget('late-j'); DROP FUNCTION collect; COMMIT;
 	SQL
 $node->wait_for_query(q{SELECT count(*) FROM late WHERE key = 'late-j'}, 0);
 is($main->query(q{SELECT status FROM projections WHERE name = 'late'}), 'failed', 'one that fails loses the row');
@@ -178,7 +180,7 @@ is($main->query(q{SELECT count(*) FROM late WHERE key = 'late-j'}), 1, 'but the 
 # A key that is erased data outlives its row, until it has been replayed and its notes are removed.
 join_as('other-l');
 wait_for_all();
-$main->query(q{BEGIN; SELECT forget('other-l'); ALTER FUNCTION collect RENAME TO gone; COMMIT});
+$main->query(q{BEGIN; SELECT forget('other-l'); DROP FUNCTION collect; COMMIT});
 $node->wait_for_query(q{SELECT row_removed FROM pending_erasures WHERE key = 'OTHER-L'}, 't');
 $other->query('BEGIN; SELECT FROM erased_keys FOR UPDATE');
 mend_and_resume();

@@ -99,12 +99,16 @@ cures($node, 'lag', words => qr/^mail: subscription is 1 events .* nobody is rec
 
 $admin->query(<<~'SQL');
 	INSERT INTO events (stream, type, recorded_at) VALUES ('old-secret', 'Good', '2001-01-01');
-	ALTER TABLE event_store.stored_archive_policies ADD CONSTRAINT broken CHECK (archived_events = 0);
+	SET allow_system_table_mods = on;
+	ALTER TABLE event_store.stored_archive_policies ADD CONSTRAINT broken CHECK (archived_events = 0 AND NOT isfinite(rests_until));
 	SELECT set_archive_policy('old', '1 day');
 	SQL
 cures($node, 'job_failing', words => qr/"archiving" has failed .* SQLSTATE 23514/,
 	first => sub { cures($node, 'archive_behind', words => qr/^old: the archive policy is/) },
 	then => 'ALTER TABLE event_store.stored_archive_policies DROP CONSTRAINT broken');
+
+$admin->query('ALTER TABLE stored_events DISABLE TRIGGER ALL');
+cures($node, 'trigger_disabled', words => qr/^stored_events: trigger append_only/);
 
 # One damaged segment, which a consumer has yet to read.
 my $FLIP_A_BYTE = <<~'SQL';

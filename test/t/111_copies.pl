@@ -122,9 +122,9 @@ check_copy('eight jobs', $target, dbname => 'parallel');
 # Tags and names have other bytes there, so this would catch a stored hash.
 $target->query(q{CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0});
 run_or_die($target, qw(pg_restore --exit-on-error --dbname=latin), "$folder/custom");
-is($target->sqlstate('TABLE events', dbname => 'latin'), '0A000', 'another encoding: segments are refused');
+is($target->sqlstate('TABLE events', dbname => 'latin'), '00000', 'another encoding: the archive can be read');
 is($target->query(q{SELECT count(*) FROM read_tagged(U&'[{"tags": ["classified:\00E9"]}]')}, dbname => 'latin'),
-	1, 'but live events are found by tag');
+	1, 'and events are found by tag');
 $target->stop;
 
 sub start_from_backup
