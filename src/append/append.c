@@ -151,14 +151,14 @@ append_one(Call *call, StreamAppend *append)
 }
 
 void
-append_require_writable(void)
+require_right_to_append(const char *command, const char *action)
 {
-	PreventCommandIfReadOnly("append");
-	PreventCommandIfParallelMode("append");
-	PreventCommandDuringRecovery("append");
+	PreventCommandIfReadOnly(command);
+	PreventCommandIfParallelMode(command);
+	PreventCommandDuringRecovery(command);
 	if (appends_forbidden != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot append %s", appends_forbidden),
+				errmsg("cannot %s %s", action, appends_forbidden),
 				errdetail("Replaying the events would append again."),
 				errhint("Append from a handler that has no reset function."));
 }

@@ -46,7 +46,6 @@ typedef enum PositionOrder
 	POSITIONS_AS_GIVEN,
 } PositionOrder;
 
-extern void append_require_writable(void);
 extern StreamAppend **append_write(StreamAppend *appends, int count, PositionOrder order);
 extern void append_finish(StreamAppend **written, int count);
 
@@ -56,6 +55,10 @@ extern AfterAppendHook after_append_hook;
 
 /* While this is set, appends are refused: "cannot append <reason>". */
 extern const char *appends_forbidden;
+
+/* Raises wherever an append would be refused, naming the command or the action in its place. */
+extern void require_right_to_append(const char *command, const char *action);
+#define append_require_writable() require_right_to_append("append", "append")
 
 /* validate.c */
 extern void require_few_tags(int count);

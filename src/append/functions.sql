@@ -20,5 +20,10 @@ CREATE FUNCTION event_store.append_if(events jsonb, query jsonb, after bigint = 
 COMMENT ON FUNCTION event_store.append_if IS
 	'appends events unless one beyond a position matches a query, and returns the last position';
 
+CREATE FUNCTION event_store.lock_stream(stream text) RETURNS bigint
+	LANGUAGE c AS 'MODULE_PATHNAME', 'es_lock_stream';
+COMMENT ON FUNCTION event_store.lock_stream IS
+	'takes a stream until the transaction ends, and returns its version';
+
 INSERT INTO event_store.required_levels VALUES
-	('write', 'EXECUTE', '{append, append_batch, append_streams, append_if}');
+	('write', 'EXECUTE', '{append, append_batch, append_streams, append_if, lock_stream}');

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 
 #include "append/append.h"
+#include "append/causes.h"
 #include "core/arguments.h"
 #include "core/settings.h"
 
@@ -86,12 +87,14 @@ validate_event(Event *event)
 
 	validate_type(event);
 	event->data = checked_object(event->data, "data");
+	if (event->metadata != NULL)
+		event->metadata = checked_object(event->metadata, "metadata");
+
+	/* The causes count towards the size, or an export of the event could not be loaded again. */
+	event_add_causes(event);
 	size = printed_size((Jsonb *) event->data);
 	if (event->metadata != NULL)
-	{
-		event->metadata = checked_object(event->metadata, "metadata");
 		size += printed_size((Jsonb *) event->metadata);
-	}
 	require_small_enough("event", size);
 	if (event->tags != NULL)
 		event->tags = checked_tags(event->tags);

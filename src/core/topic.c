@@ -167,6 +167,22 @@ topic_signal_at_end(Topic topic)
 	signals_pending = true;
 }
 
+bool
+topic_is_signalled_at_end(Topic topic)
+{
+	return (pending.words[topic / 64] >> (topic % 64)) & 1;
+}
+
+/* What is read afterwards shows all that the counted signals were about. */
+uint32
+topic_signal_count(Topic topic)
+{
+	uint32 count = pg_atomic_read_u32(&shared_store()->signal_counts[topic]);
+
+	pg_read_barrier();
+	return count;
+}
+
 static void
 listen_to(const TopicSet *topics, bool is_worker)
 {

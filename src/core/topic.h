@@ -13,6 +13,8 @@
 extern void topics_install(void);
 extern void topic_signal_now(Topic topic);
 extern void topic_signal_at_end(Topic topic);
+extern bool topic_is_signalled_at_end(Topic topic);
+extern uint32 topic_signal_count(Topic topic);
 extern void topics_listen(const TopicSet *topics);
 extern void topics_listen_as_worker(const TopicSet *topics);
 extern void topics_stop_listening(void);

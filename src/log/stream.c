@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -24,6 +25,15 @@ is_unseen(TableScan *scan)
 {
 	return IsolationUsesXactSnapshot() &&
 		   !table_scan_row_is_visible(scan, GetTransactionSnapshot());
+}
+
+/* If so, whatever rolled that write back would roll back what we are doing now. */
+static bool
+is_own_write(const TableScan *scan)
+{
+	const BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) scan->row;
+
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->base.tuple->t_data));
 }
 
 /* The name points into the row. */
@@ -43,7 +53,7 @@ stream_from_row(const TupleTableSlot *row)
 }
 
 static Stream
-read_row(Log *log, text *name, Snapshot snapshot, bool *unseen)
+read_row(Log *log, text *name, Snapshot snapshot, Claim *claim)
 {
 	Stream stream = {.name = name, .status = STREAM_OPEN, .recorded_at = DT_NOBEGIN};
 	TableScan scan = table_scan_open(&log->streams, STREAMS_BY_NAME, snapshot, ForwardScanDirection,
@@ -53,8 +63,11 @@ read_row(Log *log, text *name, Snapshot snapshot, bool *unseen)
 	{
 		stream = stream_from_row(scan.row);
 		stream.name = name;
-		if (unseen != NULL)
-			*unseen = is_unseen(&scan);
+		if (claim != NULL)
+		{
+			claim->row_is_unseen = is_unseen(&scan);
+			claim->is_ours = is_own_write(&scan);
+		}
 	}
 	table_scan_close(&scan);
 	return stream;
@@ -62,7 +75,7 @@ read_row(Log *log, text *name, Snapshot snapshot, bool *unseen)
 
 /* A B-tree scan goes over all its entries on a page at once, so it pays to know where to start. */
 static bool
-read_newest_live(Log *log, Stream *stream, int64 likely_version, Snapshot snapshot, bool *unseen)
+read_newest_live(Log *log, Stream *stream, int64 likely_version, Snapshot snapshot, Claim *claim)
 {
 	IndexBound bounds[] = {BOUND_EQUAL(0, Int64GetDatum(stream->key)),
 						   BOUND_FROM(1, Int64GetDatum(likely_version))};
@@ -78,11 +91,14 @@ read_newest_live(Log *log, Stream *stream, int64 likely_version, Snapshot snapsh
 		event_from_row(&newest, scan.row);
 		stream->version = newest.version;
 		stream->recorded_at = newest.recorded_at;
-		if (unseen != NULL)
-			*unseen = is_unseen(&scan);
+		if (claim != NULL)
+		{
+			claim->newest_is_unseen = is_unseen(&scan);
+			claim->is_ours |= is_own_write(&scan);
+		}
 	}
 	table_scan_close(&scan);
-	return found || (is_bounded && read_newest_live(log, stream, 0, snapshot, unseen));
+	return found || (is_bounded && read_newest_live(log, stream, 0, snapshot, claim));
 }
 
 /* Scanning with the transaction's snapshot would take predicate locks, and fail other writers. */
@@ -153,14 +169,14 @@ probe_stream(Log *log, Claim *claim, text *name, int64 likely_version, Transacti
 
 	Assert(stream_is_claimed(name));
 	InitDirtySnapshot(dirty);
-	claim->row_is_unseen = claim->newest_is_unseen = false;
-	claim->stream = read_row(log, name, &dirty, &claim->row_is_unseen);
+	claim->row_is_unseen = claim->newest_is_unseen = claim->is_ours = false;
+	claim->stream = read_row(log, name, &dirty, claim);
 	*owner = claim->stream.exists ? open_writer(&dirty) : InvalidTransactionId;
 	if (TransactionIdIsValid(*owner) || !has_events(&claim->stream))
 		return !TransactionIdIsValid(*owner);
 
 	/* Whoever is deleting the event can only be archiving it, which leaves the version as it is. */
-	if (read_newest_live(log, &claim->stream, likely_version, &dirty, &claim->newest_is_unseen))
+	if (read_newest_live(log, &claim->stream, likely_version, &dirty, claim))
 	{
 		*owner = dirty.xmin;
 		return !TransactionIdIsValid(*owner);
@@ -211,12 +227,32 @@ open_event_indexes(Log *log)
 Claim
 stream_claim_again(Log *log, const Stream *ours)
 {
-	Claim claim = {.stream = *ours, .lock_key = name_key(ours->name)};
+	Claim claim = {.stream = *ours, .lock_key = name_key(ours->name), .is_ours = true};
 
 	Assert(ours->exists);
 	open_event_indexes(log);
 	store_lock(STORE_LOCK_STREAM, claim.lock_key, ExclusiveLock);
 	return claim;
+}
+
+/* Claims the stream, or else returns the other transaction that owns it. */
+static TransactionId
+claim_if_free(Log *log, Claim *claim, text *name, int64 likely_version)
+{
+	(void) store_table_index(&log->streams, STREAMS_BY_NAME);
+	open_event_indexes(log);
+	for (;;)
+	{
+		TransactionId owner;
+
+		store_lock(STORE_LOCK_STREAM, claim->lock_key, ExclusiveLock);
+		if (probe_stream(log, claim, name, likely_version, &owner))
+			return InvalidTransactionId;
+		store_unlock(STORE_LOCK_STREAM, claim->lock_key, ExclusiveLock);
+		if (TransactionIdIsValid(owner))
+			return owner;
+		(void) log_runs(log);
+	}
 }
 
 /*
@@ -227,22 +263,19 @@ Claim
 stream_claim(Log *log, text *name, int64 likely_version)
 {
 	Claim claim = {.lock_key = name_key(name)};
+	TransactionId owner;
 
-	(void) store_table_index(&log->streams, STREAMS_BY_NAME);
-	open_event_indexes(log);
-	for (;;)
-	{
-		TransactionId owner;
+	while (TransactionIdIsValid(owner = claim_if_free(log, &claim, name, likely_version)))
+		wait_for_owner(&claim, owner);
+	return claim;
+}
 
-		store_lock(STORE_LOCK_STREAM, claim.lock_key, ExclusiveLock);
-		if (probe_stream(log, &claim, name, likely_version, &owner))
-			return claim;
-		store_unlock(STORE_LOCK_STREAM, claim.lock_key, ExclusiveLock);
-		if (TransactionIdIsValid(owner))
-			wait_for_owner(&claim, owner);
-		else
-			(void) log_runs(log);
-	}
+/* Returns false, with nothing to release, where stream_claim would wait. */
+bool
+stream_try_claim(Log *log, text *name, Claim *claim)
+{
+	*claim = (Claim){.lock_key = name_key(name)};
+	return !TransactionIdIsValid(claim_if_free(log, claim, name, 0));
 }
 
 /* Whether this process is between stream_claim and claim_release for it.  For assertions. */
@@ -294,6 +327,22 @@ claim_write_row(Log *log, Claim *claim)
 	CommandCounterIncrement();
 }
 
+static bool
+is_missing_and_ours(Log *log, const Stream *stream)
+{
+	bool is_ours = false;
+	TableScan scan;
+
+	if (stream->exists || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return false;
+	scan = table_scan_open(&log->streams, STREAMS_BY_NAME, SnapshotAny, BackwardScanDirection,
+						   BOUND_EQUAL(0, PointerGetDatum(stream->name)));
+	while (!is_ours && table_scan_step(&scan))
+		is_ours = is_own_write(&scan);
+	table_scan_close(&scan);
+	return is_ours;
+}
+
 /*
  * Keeps the stream as it is until the transaction ends.  A row lock would not do, since dirty
  * probes ignore those.  They do stop at a row that an open transaction inserted, even if it has
@@ -304,6 +353,9 @@ claim_hold(Log *log, Claim *claim)
 {
 	bool existed = claim->stream.exists;
 
+	/* Each further version of the row would be one more for every probe to pass. */
+	if (claim->is_ours || is_missing_and_ours(log, &claim->stream))
+		return;
 	claim_write_row(log, claim);
 	if (!existed)
 	{

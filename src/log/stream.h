@@ -41,11 +41,13 @@ typedef struct Claim
 	Stream stream;
 	uint64 lock_key;
 	bool queued;
+	bool is_ours;		   /* this transaction has written its row or its newest event */
 	bool row_is_unseen;	   /* by a transaction that keeps one snapshot */
 	bool newest_is_unseen; /* likewise */
 } Claim;
 
 extern Claim stream_claim(Log *log, text *name, int64 likely_version);
+extern bool stream_try_claim(Log *log, text *name, Claim *claim);
 extern Claim stream_claim_again(Log *log, const Stream *ours);
 extern bool stream_is_claimed(const text *name);
 extern void claim_require_seen(Log *log, const Claim *claim);

@@ -15,7 +15,7 @@
 #include "core/text.h"
 #include "message_db/message_db.h"
 #include "read/serializable.h"
-#include "transfer/wrap.h"
+#include "core/wrap.h"
 
 #define DEFAULT_BATCH_SIZE 1000
 #define UNLIMITED_BATCH (-1)

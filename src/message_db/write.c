@@ -10,7 +10,7 @@
 #include "core/errors.h"
 #include "message_db/message_db.h"
 #include "append/append.h"
-#include "transfer/wrap.h"
+#include "core/wrap.h"
 
 /* Message DB's functions are volatile: each call sees what came before it in the statement. */
 static int64

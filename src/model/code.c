@@ -10,6 +10,7 @@
 #include "utils/typcache.h"
 
 #include "append/append.h"
+#include "append/causes.h"
 #include "consumer/running.h"
 #include "core/arguments.h"
 #include "core/text.h"
@@ -72,20 +73,24 @@ code_reset(Code *code)
 }
 
 /*
- * Runs one of the projection's functions; the call is NULL unless that is the reducer.  A handler's
- * append may run an inline reducer, so each global variable is put back as it was.
+ * Runs one of the projection's functions; the call is NULL unless that is the reducer, and the event
+ * unless it is the handler.  A handler's append may run an inline projection, so each global variable
+ * is put back as it was.
  */
 static Datum
-evaluate(Code *code, const PlannedCall *planned, Call *call, bool *isnull, ExprDoneCond *done)
+evaluate(Code *code, const PlannedCall *planned, Call *call, const Event *handled, bool *isnull,
+		 ExprDoneCond *done)
 {
 	Call *outer_call = current_call;
 	const char *outer_reason = appends_forbidden;
+	const Event *outer_event = handled_event;
 	RunningCode running = {code->projection->consumer->id, code->model == NULL, InvalidOid,
 						   running_code};
 	Datum result;
 
 	running_code = &running;
 	current_call = call;
+	handled_event = handled;
 	if (code->model != NULL)
 		appends_forbidden = "from a reducer or a key function";
 	PG_TRY();
@@ -99,6 +104,7 @@ evaluate(Code *code, const PlannedCall *planned, Call *call, bool *isnull, ExprD
 	{
 		running_code = running.outer;
 		current_call = outer_call;
+		handled_event = outer_event;
 		appends_forbidden = outer_reason;
 	}
 	PG_END_TRY();
@@ -139,7 +145,7 @@ code_find_keys(Code *code, const Event *event)
 	do
 	{
 		bool isnull;
-		Datum result = evaluate(code, &code->key_function, NULL, &isnull, &done);
+		Datum result = evaluate(code, &code->key_function, NULL, NULL, &isnull, &done);
 		text *key;
 
 		if (done == ExprEndResult)
@@ -188,7 +194,7 @@ code_reduce(Code *code, Row row, text *key, const Datum *key_values, const Event
 	else if (code->reducer_or_handler.needs_state_in_slot)
 		code->context->ecxt_scantuple = model_deform_row(model, row);
 	call_pass_event(&code->reducer_or_handler, code->context, code->event_columns, event);
-	result = evaluate(code, &code->reducer_or_handler, &call, &isnull, NULL);
+	result = evaluate(code, &code->reducer_or_handler, &call, NULL, &isnull, NULL);
 
 	if (call.deleted)
 		row = NULL;
@@ -213,7 +219,7 @@ code_handle(Code *code, const Event *event)
 	bool isnull;
 
 	call_pass_event(&code->reducer_or_handler, code->context, code->event_columns, event);
-	(void) evaluate(code, &code->reducer_or_handler, NULL, &isnull, NULL);
+	(void) evaluate(code, &code->reducer_or_handler, NULL, event, &isnull, NULL);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -224,7 +230,7 @@ code_call_reset(const Projection *projection)
 	PlannedCall reset = call_plan(projection, FUNCTION_RESET, code->context);
 	bool isnull;
 
-	(void) evaluate(code, &reset, NULL, &isnull, NULL);
+	(void) evaluate(code, &reset, NULL, NULL, &isnull, NULL);
 	code_leave(code);
 }
 

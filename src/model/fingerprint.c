@@ -12,6 +12,7 @@
 #include "catalog/pg_proc.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -20,6 +21,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "core/memo.h"
 #include "model/code.h"
 
 static void add_columns(uint64 *hash, TupleDesc columns);
@@ -109,13 +111,31 @@ add_expressions(uint64 *hash, Relation table)
 			deparse_expression(stringToNode(constraints->check[i].ccbin), context, false, false));
 }
 
-int64
-code_fingerprint(const Code *code)
+static void *
+work_out_fingerprint(const void *arg)
 {
+	const Code *code = arg;
 	uint64 hash = 0;
 
 	add_function(&hash, code->projection->functions[FUNCTION_REDUCER]);
 	add_columns(&hash, code->model->columns);
 	add_expressions(&hash, code->model->table);
-	return (int64) hash;
+	return makeConst(INT8OID, -1, InvalidOid, sizeof(int64), UInt64GetDatum(hash), false,
+					 FLOAT8PASSBYVAL);
+}
+
+/* Printing the definitions takes longer than most folds, so the result is remembered. */
+int64
+code_fingerprint(const Code *code)
+{
+	const Projection *projection = code->projection;
+	StringInfoData key;
+
+	initStringInfo(&key);
+	appendStringInfo(&key, "fingerprint of %u on %u for %u ",
+					 projection->functions[FUNCTION_REDUCER], RelationGetRelid(code->model->table),
+					 GetUserId());
+	appendBinaryStringInfo(&key, (char *) projection->settings,
+						   (int) VARSIZE(projection->settings));
+	return DatumGetInt64(((Const *) memo_get(&key, work_out_fingerprint, code))->constvalue);
 }

@@ -36,18 +36,24 @@ read_erasures(text *stream, Snapshot snapshot)
 							 BOUND_EQUAL(0, PointerGetDatum(stream)));
 }
 
+int64
+erasure_count(text *stream, Snapshot snapshot)
+{
+	return DatumGetInt64(read_erasures(stream, snapshot).values[COLUMN_ERASURES]);
+}
+
 PG_FUNCTION_INFO_V1(es_stream_erasures);
 Datum
 es_stream_erasures(PG_FUNCTION_ARGS)
 {
 	log_lock_first();
-	return read_erasures(REQUIRED_NAME(0, "stream"), GetActiveSnapshot()).values[COLUMN_ERASURES];
+	PG_RETURN_INT64(erasure_count(REQUIRED_NAME(0, "stream"), GetActiveSnapshot()));
 }
 
 bool
 state_outlives_erasures(text *stream, int64 erasures)
 {
-	if (erasures == DatumGetInt64(read_erasures(stream, LATEST_ROWS).values[COLUMN_ERASURES]))
+	if (erasures == erasure_count(stream, LATEST_ROWS))
 		return true;
 	ereport(WARNING,
 			errmsg("snapshot of stream \"%s\" is not kept, as it may hold forgotten values",

@@ -29,10 +29,37 @@ count_skips(const StreamFold *fold)
 }
 
 void
+stream_fold_resume(StreamFold *fold, int64 after_version, Snapshot snapshot)
+{
+	EventFilter filter = consumer_filter(fold->code->projection->consumer);
+
+	filter.stream = fold->stream;
+	filter.from_version = after_version + 1;
+	filter.to_version = fold->at_version;
+	fold->cursor = cursor_open(&filter, snapshot);
+}
+
+void
+stream_fold_suspend(StreamFold *fold)
+{
+	if (fold->cursor != NULL)
+		cursor_close(fold->cursor);
+	fold->cursor = NULL;
+}
+
+static Row
+row_from_snapshot(const StreamFold *fold)
+{
+	if (fold->start.state == NULL)
+		return NULL;
+	return DatumGetHeapTupleHeader(OidInputFunctionCall(
+		F_RECORD_IN, text_to_cstring(fold->start.state), fold->code->model->columns->tdtypeid, -1));
+}
+
+void
 stream_fold_open(StreamFold *fold, Snapshot snapshot)
 {
 	const Consumer *consumer = fold->code->projection->consumer;
-	EventFilter filter = consumer_filter(consumer);
 	StateSnapshot *start = &fold->start;
 	RowCache *rows = row_cache_open(fold->code, NULL, HOME_MEMORY);
 
@@ -42,15 +69,10 @@ stream_fold_open(StreamFold *fold, Snapshot snapshot)
 	*start = (StateSnapshot){consumer->id, fold->stream, fold->series, count_skips(fold),
 							 .recorded_at = DT_NOBEGIN};
 	if (fold->series != 0 && state_snapshot_find(start, fold->at_version, fold->as_of, snapshot) &&
-		start->state != NULL)
-		fold->row = DatumGetHeapTupleHeader(OidInputFunctionCall(
-			F_RECORD_IN, text_to_cstring(start->state), fold->code->model->columns->tdtypeid, -1));
+		start->version > fold->known_version)
+		fold->row = row_from_snapshot(fold);
 	cached_row_set(rows, fold->cached, fold->row, 0);
-
-	filter.stream = fold->stream;
-	filter.from_version = start->version + 1;
-	filter.to_version = fold->at_version;
-	fold->cursor = cursor_open(&filter, snapshot);
+	stream_fold_resume(fold, Max(start->version, fold->known_version), snapshot);
 }
 
 /*
@@ -93,11 +115,11 @@ stream_fold_apply(StreamFold *fold, const Event *event)
 void
 stream_fold_close(StreamFold *fold)
 {
-	cursor_close(fold->cursor);
+	stream_fold_suspend(fold);
 	parking_close(&fold->parking);
 }
 
-static TimestampTz
+TimestampTz
 valid_series(const Code *code)
 {
 	int32 consumer = code->projection->consumer->id;
@@ -116,12 +138,17 @@ valid_series(const Code *code)
 }
 
 /* This must run as the projection's owner, since a cast to JSON can be anybody's code. */
-static Datum
-row_as_json(Model *model, Row row)
+Datum
+stream_fold_json(const StreamFold *fold, bool *isnull)
 {
+	Model *model = fold->code->model;
+	Row row = fold->row;
 	Expr *argument = (Expr *) makeNullConst(model->columns->tdtypeid, -1, InvalidOid);
 	FmgrInfo convert;
 
+	*isnull = row == NULL;
+	if (*isnull)
+		return (Datum) 0;
 	if (model->is_document)
 		return datumCopy(model_deform_row(model, row)->tts_values[DOCUMENT_STATE], false, -1);
 	fmgr_info(F_TO_JSONB, &convert);
@@ -131,7 +158,7 @@ row_as_json(Model *model, Row row)
 	return FunctionCall1(&convert, PointerGetDatum(row));
 }
 
-static Projection *
+Projection *
 projection_with_states(text *name)
 {
 	Projection *projection = projection_read(consumer_named(name, PROJECTION, NoLock, false));
@@ -164,8 +191,7 @@ es_state(PG_FUNCTION_ARGS)
 		stream_fold_apply(&fold, event);
 	stream_fold_close(&fold);
 
-	fcinfo->isnull = fold.row == NULL;
-	state = fold.row != NULL ? row_as_json(fold.code->model, fold.row) : (Datum) 0;
+	state = stream_fold_json(&fold, &fcinfo->isnull);
 	code_leave(fold.code);
 	return state;
 }

@@ -15,10 +15,11 @@ typedef struct StreamFold
 	text *stream;
 	int64 at_version;
 	TimestampTz as_of;
-	TimestampTz series; /* whose snapshots are valid, or 0 */
+	TimestampTz series;	 /* whose snapshots are valid, or 0 */
+	int64 known_version; /* if not 0, the row is the state at that version */
 
-	StateSnapshot start; /* at version 0 if there is none */
 	Row row;			 /* or NULL */
+	StateSnapshot start; /* at version 0 if there is none */
 
 	Fold fold;
 	CachedRow *cached;
@@ -27,9 +28,17 @@ typedef struct StreamFold
 	EventCursor *cursor;
 } StreamFold;
 
+extern Projection *projection_with_states(text *name);
+extern TimestampTz valid_series(const Code *code);
+
 extern void stream_fold_open(StreamFold *fold, Snapshot snapshot);
 extern const Event *stream_fold_next(StreamFold *fold);
 extern void stream_fold_apply(StreamFold *fold, const Event *event);
+extern Datum stream_fold_json(const StreamFold *fold, bool *isnull);
 extern void stream_fold_close(StreamFold *fold);
+
+/* For going on under another snapshot. */
+extern void stream_fold_suspend(StreamFold *fold);
+extern void stream_fold_resume(StreamFold *fold, int64 after_version, Snapshot snapshot);
 
 #endif

@@ -59,7 +59,7 @@ for my $rank (0 .. $#ROLES)
 # What follows does not trust the declarations.
 is(names_where($_, sub { $_[0]{wrote} }), '', "$_ changes nothing") for qw(stranger monitor reader);
 is( names_where('writer', sub { $_[0]{wrote} }),
-	'ack append append_batch append_if append_streams close_stream extend_lease '
+	'ack append append_batch append_if append_streams close_stream extend_lease lock_state lock_stream '
 	  . 'message_store.write_message nack receive save_snapshot',
 	'what a writer can change');
 

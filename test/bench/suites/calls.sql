@@ -88,6 +88,10 @@ SELECT ack(receipt) FROM receive('reader', 1)
 -- call: receive of 1, extend_lease, nack
 SELECT extend_lease(receipt, '1 min'), nack(receipt, position, retry_after => '0')
 FROM receive('reader', 1)
+-- call: lock_stream
+SELECT lock_stream('account-1')
+-- call: lock_state
+SELECT lock_state('totals', 'account-1')
 -- call: seek
 SELECT seek('seeker', 100)
 -- call: create_subscription, drop_subscription

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "transfer/wrap.h"
+#include "core/wrap.h"
 
 #define VALUE_KEY "$value"
 #define NULL_KEY "$null"

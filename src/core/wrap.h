@@ -2,8 +2,8 @@
  * wrap.h
  *		Keeping any JSON value, or none, where the store wants an object.
  */
-#ifndef TRANSFER_WRAP_H
-#define TRANSFER_WRAP_H
+#ifndef CORE_WRAP_H
+#define CORE_WRAP_H
 
 #include "utils/jsonb.h"
 
