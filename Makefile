@@ -31,7 +31,7 @@ SHLIB_LINK = -lzstd
 
 # The install script. A folder's SQL may use what the folders before it declare.
 SQL_FOLDERS = core access log archive index types read append consumer model projection state \
-	subscription audit lifecycle worker transfer admin
+	subscription timer audit lifecycle worker transfer admin
 folder_sql = $(wildcard $(1)/schema.sql) \
 	$(filter-out $(1)/schema.sql $(1)/views.sql,$(sort $(wildcard $(1)/*.sql))) \
 	$(wildcard $(1)/views.sql)

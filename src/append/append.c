@@ -68,7 +68,7 @@ refuse_version(const StreamAppend *append)
 		errhint("Read the stream again, decide again, and retry with the version that you read."));
 }
 
-static void
+void
 refuse_closed(const Stream *stream)
 {
 	ereport(ERROR, errcode(ERRCODE_STREAM_CLOSED),
@@ -118,9 +118,11 @@ write_events(Call *call, StreamAppend *append, Claim *claim)
 		refuse_version(append);
 
 	/* Only now, so that a retry is not held to rules that came after its first attempt. */
-	require_valid_data(call->catalog, append->events, append->count);
-	call->withheld = list_concat(call->withheld,
-								 personal_withhold(call->catalog, append->events, append->count));
+	if (!append->has_erased_values)
+		require_valid_data(call->catalog, append->events, append->count);
+	call->withheld =
+		list_concat(call->withheld, personal_withhold(call->catalog, append->events, append->count,
+													  append->has_erased_values));
 
 	claim_require_seen(&call->writer.log, claim);
 	writer_append(&call->writer, claim, append->events, append->count);

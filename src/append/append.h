@@ -22,6 +22,9 @@ typedef struct StreamAppend
 	int count;	   /* 0 only checks the version */
 	Stream *known; /* if given, a write sets it; once it exists, it stands in for a probe */
 
+	/* Its data was checked earlier, and forget has since put nulls in it, maybe for its subject. */
+	bool has_erased_values;
+
 	/* The answer. */
 	int64 version;
 	int64 position; /* of the last event, or 0 */
@@ -38,6 +41,7 @@ event_give_id(Event *event, pg_uuid_t id)
 
 extern void append_all(StreamAppend *appends, int count);
 extern void hold_streams(List *streams);
+extern void refuse_closed(const Stream *stream);
 
 /* append_all in steps, for a caller that may yet roll the events back. */
 typedef enum PositionOrder

@@ -11,8 +11,6 @@
 #include "core/arguments.h"
 #include "core/result.h"
 
-#define OPTIONAL_VARLENA(number) (PG_ARGISNULL(number) ? NULL : PG_GETARG_RAW_VARLENA_P(number))
-
 PG_FUNCTION_INFO_V1(es_append);
 Datum
 es_append(PG_FUNCTION_ARGS)

@@ -24,6 +24,7 @@ extern Datum *text_array_elements(ArrayType *array, const char *name, int *count
 #define REQUIRED_COUNT(number, name) \
 	non_negative(DatumGetInt64(required_argument(fcinfo, number, name)), name)
 #define OPTIONAL_TEXT(number) (PG_ARGISNULL(number) ? NULL : PG_GETARG_TEXT_PP(number))
+#define OPTIONAL_VARLENA(number) (PG_ARGISNULL(number) ? NULL : PG_GETARG_RAW_VARLENA_P(number))
 #define OPTIONAL_ARRAY(number) (PG_ARGISNULL(number) ? NULL : PG_GETARG_ARRAYTYPE_P(number))
 
 #endif

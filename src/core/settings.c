@@ -14,6 +14,7 @@ int setting_max_event_size_kb = 16 * 1024;
 int setting_max_workers = 4;
 int setting_batch_size = 1000000;
 int setting_reducer_timeout_ms = 30 * 1000;
+bool setting_disposable = false;
 bool setting_pause_points = false;
 
 void
@@ -36,6 +37,9 @@ settings_define(void)
 							"Longest time that a worker lets a projection spend on one event.",
 							NULL, &setting_reducer_timeout_ms, setting_reducer_timeout_ms, 10,
 							INT_MAX, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomBoolVariable("event_store.disposable", "Allows reset_store to remove all events.",
+							 NULL, &setting_disposable, setting_disposable, PGC_SUSET, 0, NULL,
+							 NULL, NULL);
 	DefineCustomBoolVariable("event_store.pause_points",
 							 "Lets advisory locks stop processes at named places, for tests.", NULL,
 							 &setting_pause_points, setting_pause_points, PGC_SUSET,

@@ -18,6 +18,7 @@ enum
 {
 	TOPIC_ANY_APPEND,  /* a transaction that appended has ended */
 	TOPIC_DEFINITIONS, /* the workers' list of tasks is out of date */
+	TOPIC_TIMERS,	   /* a stream has another first timer */
 	TOPIC_FIRST_CATEGORY,
 	TOPIC_FIRST_PROGRESS = TOPIC_FIRST_CATEGORY + CATEGORY_TOPICS,
 	TOPIC_FIRST_REQUEST = TOPIC_FIRST_PROGRESS + CONSUMER_TOPICS,

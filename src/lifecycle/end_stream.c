@@ -21,6 +21,7 @@
 #include "log/scan.h"
 #include "read/cursor.h"
 #include "state/saved_snapshots.h"
+#include "timer/table.h"
 
 /* Returns the stream as it was.  A deleted one stays deleted. */
 static Stream
@@ -40,6 +41,8 @@ end_stream(Log *log, text *name, StreamStatus status)
 		claim_write_row(log, &claim);
 	}
 	claim_release(&claim);
+	if (before.status == STREAM_OPEN)
+		timers_remove_of_stream(name);
 	return before;
 }
 

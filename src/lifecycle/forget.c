@@ -14,6 +14,7 @@
 #include "lifecycle/consumers.h"
 #include "state/erasure_counts.h"
 #include "state/saved_snapshots.h"
+#include "timer/erase.h"
 #include "types/personal.h"
 
 /* A subject that is still being written about must not keep the call from ending. */
@@ -27,6 +28,9 @@ forget_round(const text *subject)
 	int64 count;
 
 	personal_wait_for_writers(subject);
+
+	/* Timers come first, as one may become an event meanwhile. */
+	timers_forget(subject);
 	events = personal_events_of(subject, &count);
 	if (count == 0)
 		return 0;
@@ -38,6 +42,7 @@ forget_round(const text *subject)
 		{
 			saved_snapshots_remove(events[i].stream);
 			erasure_count_raise(events[i].stream);
+			timers_scrub_error(events[i].stream);
 		}
 		personal_erase(events[i].position, subject);
 	}

@@ -58,18 +58,22 @@ typedef struct Withheld
 } Withheld;
 
 static text *
-subject_of(const Event *event, JsonbValue *tree, const Protection *protection)
+subject_of(const Event *event, JsonbValue *tree, const Protection *protection, bool may_lack)
 {
 	const JsonbValue *value;
+	text *subject = NULL;
 
 	if (protection->subject_path == NULL)
 		return event->stream;
 	value = tree_find(tree, protection->subject_keys);
 	if (value != NULL && value->type == jbvString)
-		return checked_name(cstring_to_text_with_len(value->val.string.val, value->val.string.len),
-							"subject");
-	if (value != NULL && value->type == jbvNumeric)
-		return checked_name(cstring_to_text(numeric_normalize(value->val.numeric)), "subject");
+		subject = cstring_to_text_with_len(value->val.string.val, value->val.string.len);
+	else if (value != NULL && value->type == jbvNumeric)
+		subject = cstring_to_text(numeric_normalize(value->val.numeric));
+	if (may_lack)
+		return subject != NULL ? subject : event->stream;
+	if (subject != NULL)
+		return checked_name(subject, "subject");
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("event of type \"%s\" has no subject at \"%s\"", text_to_cstring(event->type),
 				   text_to_cstring(protection->subject_path)),
@@ -93,7 +97,7 @@ share_of(List *shares, text *subject)
 
 /* Takes the values out of the tree.  Subjects are found first, as one may be protected itself. */
 static List *
-take_shares(const Event *event, JsonbValue *tree, const List *protections)
+take_shares(const Event *event, JsonbValue *tree, const List *protections, bool may_lack_subject)
 {
 	List *by_protection = NIL;
 	ListCell *protection;
@@ -101,7 +105,8 @@ take_shares(const Event *event, JsonbValue *tree, const List *protections)
 
 	foreach(protection, protections)
 		by_protection = lappend(
-			by_protection, share_of(by_protection, subject_of(event, tree, lfirst(protection))));
+			by_protection,
+			share_of(by_protection, subject_of(event, tree, lfirst(protection), may_lack_subject)));
 	forboth(protection, protections, share, by_protection)
 		tree_take(tree, ((Protection *) lfirst(protection))->field,
 				  &((Share *) lfirst(share))->taken);
@@ -113,7 +118,7 @@ take_shares(const Event *event, JsonbValue *tree, const List *protections)
  * the size of the data, so it is built in a context of its own and freed.
  */
 static List *
-withhold_event(List *all, Event *event, const List *protections)
+withhold_event(List *all, Event *event, const List *protections, bool may_lack_subject)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "event tree", ALLOCSET_DEFAULT_SIZES);
@@ -123,7 +128,7 @@ withhold_event(List *all, Event *event, const List *protections)
 
 	MemoryContextSwitchTo(scratch);
 	tree = json_tree((Jsonb *) event->data);
-	shares = take_shares(event, tree, protections);
+	shares = take_shares(event, tree, protections, may_lack_subject);
 	MemoryContextSwitchTo(caller);
 
 	foreach(cell, shares)
@@ -146,7 +151,7 @@ withhold_event(List *all, Event *event, const List *protections)
 }
 
 List *
-personal_withhold(const Catalog *catalog, Event *events, int count)
+personal_withhold(const Catalog *catalog, Event *events, int count, bool may_lack_subject)
 {
 	List *withheld = NIL;
 
@@ -155,7 +160,7 @@ personal_withhold(const Catalog *catalog, Event *events, int count)
 		const List *protections = rules_of(&catalog->protections, events[i].type);
 
 		if (protections != NIL)
-			withheld = withhold_event(withheld, &events[i], protections);
+			withheld = withhold_event(withheld, &events[i], protections, may_lack_subject);
 	}
 	return withheld;
 }
@@ -219,7 +224,8 @@ Jsonb *
 personal_as_remembered(const Event *sent, int64 position, Snapshot snapshot)
 {
 	JsonbValue *tree = json_tree((Jsonb *) sent->data);
-	List *shares = take_shares(sent, tree, rules_of(&catalog_get()->protections, sent->type));
+	List *shares =
+		take_shares(sent, tree, rules_of(&catalog_get()->protections, sent->type), false);
 	ListCell *cell;
 	Table table;
 
@@ -234,6 +240,40 @@ personal_as_remembered(const Event *sent, int64 position, Snapshot snapshot)
 	}
 	store_table_close(&table);
 	return JsonbValueToJsonb(tree);
+}
+
+void
+personal_announce(const Catalog *catalog, const Event *event)
+{
+	Event copy = *event;
+	ListCell *cell;
+
+	foreach(cell, personal_withhold(catalog, &copy, 1, false))
+		store_lock(STORE_LOCK_SUBJECT, SUBJECT_LOCK_KEY(((Withheld *) lfirst(cell))->subject),
+				   RowExclusiveLock);
+}
+
+Jsonb *
+personal_without(const Catalog *catalog, const Event *event, const text *subject)
+{
+	const List *protections = rules_of(&catalog->protections, event->type);
+	bool had_any = false;
+	JsonbValue *tree;
+	ListCell *cell;
+
+	if (protections == NIL)
+		return NULL;
+	tree = json_tree(DatumGetJsonbP(PointerGetDatum(event->data)));
+	foreach(cell, take_shares(event, tree, protections, true))
+	{
+		Share *share = lfirst(cell);
+
+		if (share->taken != NULL && text_equal(share->subject, subject))
+			had_any = true;
+		else if (share->taken != NULL)
+			tree_put_back(tree, taken_finish(&share->taken));
+	}
+	return had_any ? JsonbValueToJsonb(tree) : NULL;
 }
 
 void

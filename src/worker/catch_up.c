@@ -10,6 +10,7 @@
 #include "projection/rebuild.h"
 #include "projection/row_order.h"
 #include "state/snapshot_task.h"
+#include "worker/catch_up.h"
 
 static int64
 catch_up_partitions(const Projection *projection)
@@ -33,12 +34,11 @@ catch_up_partitions(const Projection *projection)
 }
 
 /* What would stop a worker's projection is raised here. */
-PG_FUNCTION_INFO_V1(es_catch_up);
-Datum
-es_catch_up(PG_FUNCTION_ARGS)
+int64
+catch_up(text *name, bool includes_own_appends)
 {
 	Projection *projection =
-		projection_read(consumer_named(REQUIRED_NAME(0, "name"), PROJECTION, ExclusiveLock, false));
+		projection_read(consumer_named(name, PROJECTION, ExclusiveLock, false));
 	int64 total = 0;
 	int64 applied_count;
 
@@ -54,9 +54,16 @@ es_catch_up(PG_FUNCTION_ARGS)
 			rebuild_do_work(projection);
 		applied_count = catch_up_partitions(projection);
 		total += applied_count;
-	} while (rebuild_has_work(projection) ||
-			 (applied_count > 0 && projection_has(projection, FUNCTION_HANDLER)));
+	} while (rebuild_has_work(projection) || (includes_own_appends && applied_count > 0 &&
+											  projection_has(projection, FUNCTION_HANDLER)));
 	erased_rows_clean_all(projection);
 	catch_up_snapshots(projection);
-	PG_RETURN_INT64(total);
+	return total;
+}
+
+PG_FUNCTION_INFO_V1(es_catch_up);
+Datum
+es_catch_up(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(catch_up(REQUIRED_NAME(0, "name"), true));
 }

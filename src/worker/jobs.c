@@ -17,6 +17,7 @@
 #include "projection/tasks.h"
 #include "state/snapshot_task.h"
 #include "subscription/tasks.h"
+#include "timer/task.h"
 #include "worker/indexer.h"
 #include "worker/jobs.h"
 #include "worker/schedule.h"
@@ -78,6 +79,7 @@ const Job jobs[] = {
 	[JOB_LIST_TASKS] = {"looking for work", list_tasks, .topic = TOPIC_DEFINITIONS},
 	{"recording the settled position", record_settled, .topic = TOPIC_ANY_APPEND},
 	{"indexing events by time", extend_indexes, .topic = TOPIC_ANY_APPEND},
+	{"firing timers", timers_run_task, .topic = TOPIC_TIMERS},
 	{"applying events", projection_run_partition, projection_partition_tasks},
 	{"rebuilding", projection_run_rebuild, projection_rebuild_tasks},
 	{"erasing", projection_run_erasures, projection_erasure_tasks},

@@ -246,13 +246,15 @@ schedule_outlook(SharedStore *store)
 	return outlook;
 }
 
-/* Consumers go before the store's housekeeping, which is in no hurry, unless that has waited. */
+/* Consumers go before the store's housekeeping, unless that has waited or has asked for a time. */
 static TimestampTz
 place_in_queue(const Party *party)
 {
+	bool is_in_no_hurry = party->first->spec.consumer == 0 && party->first->due_at == 0;
+
 	if (party->first->job == JOB_LIST_TASKS)
 		return DT_NOBEGIN;
-	return party->last_run + (party->first->spec.consumer == 0 ? USECS_PER_SEC : 0);
+	return party->last_run + (is_in_no_hurry ? USECS_PER_SEC : 0);
 }
 
 /* Returns NULL if none of the party's tasks is ready.  Counts those of consumers that are. */

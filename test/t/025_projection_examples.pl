@@ -16,6 +16,10 @@ my %endings = (
 		account-1|2|to account-2|-70
 		account-2|1|from account-1|70
 		ROWS
+	expiry => <<~'ROWS',
+		order-1|Placed, Reminded, Paid
+		order-2|Placed, Reminded, Reminded, Expired
+		ROWS
 	projects => <<~'ROWS',
 		project-1|user-1|2
 		project-2|user-2|2

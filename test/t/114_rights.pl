@@ -59,8 +59,8 @@ for my $rank (0 .. $#ROLES)
 # What follows does not trust the declarations.
 is(names_where($_, sub { $_[0]{wrote} }), '', "$_ changes nothing") for qw(stranger monitor reader);
 is( names_where('writer', sub { $_[0]{wrote} }),
-	'ack append append_batch append_if append_streams close_stream extend_lease lock_state lock_stream '
-	  . 'message_store.write_message nack receive save_snapshot',
+	'ack append append_batch append_if append_streams cancel_timer close_stream extend_lease lock_state lock_stream '
+	  . 'message_store.write_message nack receive save_snapshot set_timer',
 	'what a writer can change');
 
 like(names_where('reader', sub { $_[0]{output} =~ /classified/ }), qr/dead_letters events .*projections/,

@@ -69,8 +69,8 @@ for (split /\n/, $session->query(<<~'SQL'))
 
 # A call that failed for another reason would never look at the odd value.
 is( join(' ', grep { attempt($session, $calls{$_})->{state} ne '00000' } sort keys %odd_calls),
-	'follow import_batch repair_segment unfollow',
-	'the calls in test/sample/calls.sql succeed, but for those that need a reducer, an import or damage');
+	'follow import_batch repair_segment settle unfollow',
+	'the calls in test/sample/calls.sql succeed, but for those that need a reducer, an import, damage or no failure');
 
 # AddressSanitizer reserves terabytes.
 system_or_bail('prlimit', '--pid=' . $session->pid, "--as=$MEMORY_BYTES") if !$ENV{SANITIZERS};

@@ -111,6 +111,7 @@ sub check_all
 
 	is(join("\n", splice @errors), '', "after $round crashes: no client has met an unexpected error");
 	is($session->query(q{SELECT name, error FROM projections WHERE status = 'failed'}), '', 'no projection has failed');
+	$node->wait_for_query('SELECT count(*) FROM timers', 0);
 	$session->query(<<~'SQL');
 		DELETE FROM broken_streams;
 		SELECT resume(), retry('chains');
@@ -142,7 +143,8 @@ is(join("\n", $log =~ /^(.*(?:terminated by signal (?!9:)|PANIC:|TRAP:|WARNING:.
 	'', 'the server crashed only when it was told to');
 
 @tally{ 'acknowledged appends', 'events read from the feed' } = (scalar @acknowledged, scalar @read);
-cmp_ok($tally{$_}, '>', $CRASHES, "there were $_") for 'acknowledged appends', 'events read from the feed';
+$tally{'fired timers'} = $node->query(q{SELECT count(*) FROM events WHERE metadata ? 'due_at'});
+cmp_ok($tally{$_}, '>', $CRASHES, "there were $_") for 'acknowledged appends', 'events read from the feed', 'fired timers';
 note("tally: $_: $tally{$_}") for sort keys %tally;
 
 done_testing();

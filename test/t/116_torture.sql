@@ -5,6 +5,7 @@ CREATE EXTENSION event_store_message_db;
 CREATE TABLE model (stream text, version bigint, type text, data jsonb, tags text[], PRIMARY KEY (stream, version));
 CREATE TABLE deleted_streams (stream text PRIMARY KEY);
 CREATE TABLE broken_streams (stream text PRIMARY KEY);
+CREATE TABLE promised_timers (stream text, name text PRIMARY KEY);
 CREATE TABLE seals (position bigint, digest bytea);
 
 CREATE FUNCTION pick(count int) RETURNS int LANGUAGE sql RETURN floor(random() * count);
@@ -49,7 +50,13 @@ CREATE FUNCTION take_effect(e event) RETURNS void LANGUAGE sql
 CREATE FUNCTION undo_effects() RETURNS void LANGUAGE sql
 	BEGIN ATOMIC DELETE FROM effects WHERE consumer = 'handler'; END;
 
+-- A worker's transaction writes the model through this.
+CREATE FUNCTION record_fired(e event) RETURNS void LANGUAGE sql BEGIN ATOMIC
+	INSERT INTO model SELECT e.stream, e.version, e.type, e.data, e.tags WHERE e.metadata ? 'due_at';
+END;
+
 SELECT create_projection('chains', 'chain', partitions => 3),
+	create_projection('fired', handler => 'record_fired', mode => 'inline'),
 	create_projection('at_once', 'document', categories => '{account, user}', mode => 'inline'),
 	create_projection('on_demand', 'document', mode => 'live', snapshot_every => 5),
 	create_projection('teams', 'team', categories => '{team}', follows => '{user}', partitions => 2),
@@ -76,16 +83,41 @@ BEGIN ATOMIC
 	SELECT stream || ' ' || last || ' ' || (events->-1->'data'->>'amount');
 END;
 
+CREATE FUNCTION change_timers(target text, batch jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	timer text := (SELECT name FROM timers WHERE stream = target ORDER BY random() LIMIT 1);
+	e jsonb;
+BEGIN
+	IF timer IS NOT NULL AND cancel_timer(target, timer) THEN
+		DELETE FROM promised_timers WHERE name = timer;
+	END IF;
+	FOR e IN SELECT jsonb_array_elements(batch) LOOP
+		timer := gen_random_uuid();
+		PERFORM set_timer(target, timer, clock_timestamp() + pick(200) * interval '1 ms', e->>'type', e->'data',
+			jsonb_build_object('timer', timer), tags => ARRAY[e->'tags'->>0]);
+		INSERT INTO promised_timers VALUES (target, timer);
+	END LOOP;
+END $$;
+
 CREATE FUNCTION write() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	target constant text := some_stream();
 	other constant text := some_stream('account') || '-b';
 	batch jsonb := some_events(target);
 	query constant jsonb := jsonb_build_array(jsonb_build_object('tags', batch->0->'tags'));
+	found text;
 	last bigint;
 BEGIN
 	PERFORM pg_advisory_xact_lock_shared(hashtext(target));
-	CASE pick(7)
+	CASE pick(10)
+	WHEN 7 THEN
+		found := coalesce(lock_state('on_demand', target)->>'digest', '');
+		ASSERT found = (SELECT links(stream, version, data ORDER BY version) FROM model WHERE stream = target),
+			format('lock_state(%L) differs from the model', target);
+		last := append_batch(target, batch, lock_stream(target));
+	WHEN 8, 9 THEN
+		PERFORM change_timers(target, batch);
+		RETURN NULL;
 	WHEN 0 THEN
 		last := append_batch(target, batch, stream_version(target));
 	WHEN 1 THEN
@@ -177,7 +209,11 @@ BEGIN
 	WHEN 'end' THEN
 		CASE pick(4)
 		WHEN 0 THEN PERFORM erase(target, whole => true);
-		WHEN 1 THEN PERFORM close_stream(target) WHERE stream_version(target) > 0;
+		WHEN 1 THEN
+			IF lock_stream(target) > 0 THEN
+				DELETE FROM promised_timers WHERE name IN (SELECT name FROM timers WHERE stream = target);
+				PERFORM close_stream(target);
+			END IF;
 		ELSE NULL;
 		END CASE;
 	END CASE;
@@ -273,6 +309,9 @@ CREATE VIEW checks (name, store, model) AS VALUES
 	('events', 'SELECT stream, version, type, data, tags FROM events', 'TABLE model'),
 	('versions', $$SELECT stream, generate_series(1, version) FROM streams WHERE status <> 'deleted'$$,
 		'SELECT stream, row_number() OVER (PARTITION BY stream ORDER BY position) FROM read_all()'),
+	('timers', $$SELECT stream, metadata->>'timer', recorded_at >= (metadata->>'due_at')::timestamptz
+		FROM events WHERE metadata ? 'due_at'$$,
+		'SELECT *, true FROM promised_timers WHERE stream NOT IN (TABLE deleted_streams)'),
 	('feed order', 'SELECT stream, links(stream, version, data ORDER BY position) FROM read_all() GROUP BY 1',
 		'TABLE model_chains'),
 	('tags', $$SELECT stream, version FROM read_tagged('[{"tags": ["t1"]}, {"types": ["team"]}]')$$,

@@ -10,8 +10,8 @@ use Bench::Workload qw(loaded_database);
 my $CALLS = 100;
 my $DRIVER_SECONDS = 0.1;
 
-# Timed elsewhere: these only run inside a reducer, or take time in proportion to another store.
-my $NOT_HERE = qr/^(?:current_key|deleted|follow|unfollow|import_\w+)$/;
+# Timed elsewhere: these only run inside a reducer, take time in proportion to another store, or are for tests.
+my $NOT_HERE = qr/^(?:current_key|deleted|follow|unfollow|settle|reset_store|import_\w+)$/;
 
 exit if defined $ENV{ONLY} && 'every function and view' !~ /$ENV{ONLY}/i;
 

@@ -92,6 +92,8 @@ FROM receive('reader', 1)
 SELECT lock_stream('account-1')
 -- call: lock_state
 SELECT lock_state('totals', 'account-1')
+-- call: set_timer, cancel_timer
+SELECT set_timer('account-1', 'a', now() + '1 day', 'T'), cancel_timer('account-1', 'a')
 -- call: seek
 SELECT seek('seeker', 100)
 -- call: create_subscription, drop_subscription

@@ -11,7 +11,12 @@ use EventStore::Test qw(start_node);
 our @EXPORT_OK = qw(start_sample fill_sample finish_sample run_sample_file report sample_calls attempt $SAMPLE_SETTINGS);
 
 # Small batches let a rebuild fail halfway.
-our $SAMPLE_SETTINGS = "search_path = 'public, event_store'\nevent_store.batch_size = 1000\njit = off\n";
+our $SAMPLE_SETTINGS = <<~'CONF';
+	search_path = 'public, event_store'
+	event_store.batch_size = 1000
+	event_store.disposable = on
+	jit = off
+	CONF
 
 sub script_of
 {

@@ -1,0 +1,12 @@
+/*
+ * erase.h
+ *		Erasing protected values from timers that have yet to fire.
+ */
+#ifndef TIMER_ERASE_H
+#define TIMER_ERASE_H
+
+/* Both lock the streams whose timers they change. */
+extern void timers_forget(const text *subject);
+extern void timers_scrub_error(text *stream);
+
+#endif

@@ -1,0 +1,1 @@
+INSERT INTO sample_questions VALUES ('TABLE timers');
