@@ -12,7 +12,7 @@
 #include "nodes/execnodes.h"
 #include "utils/rel.h"
 
-#define MAX_TABLE_COLUMNS 16
+#define MAX_TABLE_COLUMNS 20
 #define MAX_TABLE_INDEXES 4
 #define MAX_SCAN_KEYS 4
 
