@@ -30,7 +30,7 @@ PG_CPPFLAGS = -Isrc -DEVENT_STORE_VERSION='"$(EXTENSION_VERSION)"'
 SHLIB_LINK = -lzstd
 
 # The install script. A folder's SQL may use what the folders before it declare.
-SQL_FOLDERS = core access log archive index types read append consumer model projection state \
+SQL_FOLDERS = core access log index archive types read append consumer model projection state \
 	subscription timer audit lifecycle worker transfer admin
 folder_sql = $(wildcard $(1)/schema.sql) \
 	$(filter-out $(1)/schema.sql $(1)/views.sql,$(sort $(wildcard $(1)/*.sql))) \

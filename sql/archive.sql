@@ -98,7 +98,7 @@ SELECT stream, version, archived_version, status, stream_version(stream)
 FROM streams WHERE status <> 'open' ORDER BY 1;
 SELECT count(*) FROM read_stream('even-2');
 SELECT stream, count(*) FROM (TABLE original EXCEPT TABLE events) gone GROUP BY 1 ORDER BY 1;
-SELECT (SELECT count(*) FROM archived_ids) AS ids, (SELECT count(*) FROM stored_tags) AS tags;
+SELECT (SELECT count(*) FROM archived_chunks) AS chunks, (SELECT count(*) FROM stored_tags) AS tags;
 SELECT append('even-2', 'T');
 SELECT append_batch('ids-1', :'batch', 0);
 SELECT append_batch('ids-2', :'batch', 0) AS with_freed_ids;
@@ -115,7 +115,7 @@ SELECT drop_archive_policy('odd');
 -- The archive's tables are history too.
 DELETE FROM archived_segments;
 TRUNCATE archived_runs;
-UPDATE archived_ids SET position = 1;
+UPDATE archived_chunks SET block = 1;
 
 -- Damage is reported, and only by reads that need the damaged segment.
 \set VERBOSITY default

@@ -37,6 +37,25 @@ CREATE FUNCTION event_store.check_copy_archive() RETURNS SETOF text
 	WHERE NOT has_rows AND EXISTS (SELECT FROM part WHERE has_rows AND name <> 'archived_categories')
 $$;
 
+-- index/list.h numbers the lists. Removing events can empty the blocks of a worker's list, but every
+-- event that is left has an entry for its type.
+CREATE FUNCTION event_store.check_copy_lists() RETURNS SETOF text
+	LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT 'Events have been indexed, but list_chunks is empty.'
+	FROM event_store.position_lists l
+	WHERE list = 3 AND NOT EXISTS (TABLE event_store.list_chunks)
+		AND (l.position >= (SELECT min(position) FROM event_store.stored_events)
+			OR l.position >= (SELECT min(last_position) FROM event_store.archived_segments))
+	UNION ALL
+	SELECT 'Archived events have tags or ids, but archived_chunks is empty.'
+	WHERE EXISTS (SELECT FROM event_store.position_lists WHERE list IN (1, 2) AND bytes > 0)
+		AND NOT EXISTS (TABLE event_store.archived_chunks)
+	UNION ALL
+	SELECT 'Events have been indexed, but position_lists is empty.'
+	WHERE (EXISTS (TABLE event_store.list_chunks) OR EXISTS (TABLE event_store.archived_chunks))
+		AND NOT EXISTS (TABLE event_store.position_lists)
+$$;
+
 CREATE FUNCTION event_store.check_copy_seals() RETURNS SETOF text
 	LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT format('The log is sealed through position %s, but ends before it.', max(position))

@@ -13,7 +13,6 @@
 
 #include "append/append.h"
 #include "append/insert.h"
-#include "archive/directory.h"
 #include "core/durability.h"
 #include "core/text.h"
 #include "log/position_counter.h"
@@ -35,17 +34,6 @@ use_at(int64 position, const pg_uuid_t *id, Snapshot snapshot)
 		position != 0 && position <= counter_last_drawn() ? event_at(position, snapshot) : NULL;
 
 	return event != NULL && same_id(event, id) ? event : NULL;
-}
-
-/* Among the events that the unique index does not know: those archived, or with a generated id. */
-static Event *
-find_use_outside_index(Table *ids, const pg_uuid_t *id, int64 before, Snapshot snapshot)
-{
-	int64 position = ids != NULL ? archived_position_of_id(ids, id, snapshot) : 0;
-
-	if (position == 0 && position_in_id(id) < before)
-		position = position_in_id(id);
-	return use_at(position, id, snapshot);
 }
 
 Event *
@@ -163,8 +151,7 @@ void
 refuse_ids_outside_index(Log *log, const StreamAppend *append)
 {
 	Snapshot snapshot = NULL;
-	bool any_archived = false;
-	Table ids;
+	ArchivedIds ids;
 
 	for (int i = 0; i < append->count; i++)
 	{
@@ -175,20 +162,17 @@ refuse_ids_outside_index(Log *log, const StreamAppend *append)
 			continue;
 		if (snapshot == NULL)
 		{
-			store_table_open(&ids, &archived_ids, AccessShareLock);
 			snapshot = RegisterSnapshot(GetLatestSnapshot());
-			any_archived =
-				append->count == 1 || table_scan_finds_row(table_scan_open_with(
-										  &ids, 0, snapshot, ForwardScanDirection, 0, NULL));
+			archived_ids_open(&ids, snapshot);
 		}
-		use = find_use_outside_index(any_archived ? &ids : NULL, &event->id, event->position,
-									 snapshot);
+		use = use_at(candidate_position_outside_index(&ids, &event->id, event->position),
+					 &event->id, snapshot);
 		if (use != NULL)
 			refuse_use(use);
 	}
 	if (snapshot != NULL)
 	{
+		archived_ids_close(&ids);
 		UnregisterSnapshot(snapshot);
-		store_table_close(&ids);
 	}
 }

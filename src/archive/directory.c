@@ -1,6 +1,6 @@
 /*
  * directory.c
- *		The small tables that say what the archive holds: its summary, categories and ids.
+ *		The small tables that say what the archive holds: its summary and its categories.
  *
  * Whoever holds the archive lock is its only writer, and so can read it with SnapshotSelf.
  */
@@ -33,13 +33,6 @@ enum
 	CATEGORY_COLUMN_COUNT
 };
 
-enum
-{
-	ID_POSITION,
-	ID_ID,
-	ID_COLUMN_COUNT
-};
-
 static TableSpec archive_summary = {
 	.name = "archive_summary",
 	.column_count = SUMMARY_COLUMN_COUNT,
@@ -50,12 +43,6 @@ TableSpec archived_categories = {
 	.name = "archived_categories",
 	.column_count = CATEGORY_COLUMN_COUNT,
 	.index_names = {"archived_categories_by_name"},
-};
-
-TableSpec archived_ids = {
-	.name = "archived_ids",
-	.column_count = ID_COLUMN_COUNT,
-	.index_names = {"archived_ids_by_id"},
 };
 
 void
@@ -157,41 +144,4 @@ lane_of_stream(const text *stream, Snapshot snapshot)
 	lane = category_read(&categories, category_of(stream), snapshot).lane;
 	store_table_close(&categories);
 	return lane;
-}
-
-static TableScan
-scan_id(Table *ids, const pg_uuid_t *id, Snapshot snapshot)
-{
-	return table_scan_open(ids, 0, snapshot, ForwardScanDirection,
-						   BOUND_EQUAL(0, UUIDPGetDatum(id)));
-}
-
-/* 0 if no archived event was given this id. */
-int64
-archived_position_of_id(Table *ids, const pg_uuid_t *id, Snapshot snapshot)
-{
-	TableScan scan = scan_id(ids, id, snapshot);
-	int64 position = table_scan_next(&scan) ? DatumGetInt64(scan.row->tts_values[ID_POSITION]) : 0;
-
-	table_scan_close(&scan);
-	return position;
-}
-
-void
-archived_id_add(Table *ids, const Event *event)
-{
-	Datum values[] = {
-		[ID_POSITION] = Int64GetDatum(event->position), [ID_ID] = UUIDPGetDatum(&event->id)};
-
-	store_table_insert(ids, values);
-}
-
-void
-archived_id_remove(Table *ids, const pg_uuid_t *id)
-{
-	TableScan scan = scan_id(ids, id, SnapshotSelf);
-
-	if (table_scan_next(&scan))
-		store_table_delete(ids, &scan.row->tts_tid);
-	table_scan_close(&scan);
 }

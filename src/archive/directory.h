@@ -1,6 +1,6 @@
 /*
  * directory.h
- *		The small tables that say what the archive holds: its summary, categories and ids.
+ *		The small tables that say what the archive holds: its summary and its categories.
  */
 #ifndef ARCHIVE_DIRECTORY_H
 #define ARCHIVE_DIRECTORY_H
@@ -39,11 +39,6 @@ extern TableSpec archived_categories;
 extern ArchivedCategory category_read(Table *categories, text *name, Snapshot snapshot);
 extern void category_write(Table *categories, ArchivedCategory *category);
 extern int lane_of_stream(const text *stream, Snapshot snapshot);
-
-extern TableSpec archived_ids;
-extern int64 archived_position_of_id(Table *ids, const pg_uuid_t *id, Snapshot snapshot);
-extern void archived_id_add(Table *ids, const Event *event);
-extern void archived_id_remove(Table *ids, const pg_uuid_t *id);
 
 extern void report_damage(const char *what, const char *problem);
 

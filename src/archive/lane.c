@@ -16,6 +16,14 @@
 /* More would compress a little better, and make reading a single event slower in proportion. */
 #define SEGMENT_TARGET_BYTES ((Size) 32 * 1024)
 
+/*
+ * The live table compresses events of this size by itself.  The archive gains on that only by what
+ * they have in common, which takes many of them in one segment.
+ */
+#define LARGE_EVENT_BYTES 2048
+#define LARGE_EVENTS_PER_SEGMENT 128
+#define LARGE_SEGMENT_BYTES ((Size) 1024 * 1024)
+
 /* Two such rows fill a page.  Others waste up to half of it, but a few events compress badly. */
 #define BODY_MAX_BYTES 4000
 #define BODY_TARGET_BYTES 3900
@@ -44,15 +52,40 @@ lane_writer_start(Table *segments, int lane)
 	return writer;
 }
 
-static int
-choose_count(const LaneWriter *writer, bool no_more_follow)
+/* For a segment of events like these. */
+static Size
+target_bytes(Size bytes, int count)
 {
-	int most = Min(writer->likely_count, writer->pending_count);
+	Size average = bytes / Max(count, 1);
+
+	return average < LARGE_EVENT_BYTES
+			   ? SEGMENT_TARGET_BYTES
+			   : Min(average * LARGE_EVENTS_PER_SEGMENT, LARGE_SEGMENT_BYTES);
+}
+
+static bool
+has_large_events(Size bytes, int count)
+{
+	return target_bytes(bytes, count) > SEGMENT_TARGET_BYTES;
+}
+
+static bool
+is_small(const SegmentReader *segment)
+{
+	return segment->event_count < SEGMENT_MAX_EVENTS / 2 &&
+		   (Size) segment->plain_bytes <
+			   target_bytes(segment->plain_bytes, segment->event_count) / 2;
+}
+
+static int
+choose_count(const LaneWriter *writer, int most, bool no_more_follow)
+{
+	Size target = target_bytes(writer->pending_bytes, writer->pending_count);
 	Size bytes = event_plain_bytes(writer->pending[0]);
 	int count = 1;
 
-	while (count < most &&
-		   (bytes += event_plain_bytes(writer->pending[count])) <= SEGMENT_TARGET_BYTES)
+	most = Min(most, writer->pending_count);
+	while (count < most && (bytes += event_plain_bytes(writer->pending[count])) <= target)
 		count++;
 	if (no_more_follow && count < writer->pending_count)
 		count = Min(count, (writer->pending_count + 1) / 2);
@@ -64,6 +97,7 @@ static void
 store_some(LaneWriter *writer, bool no_more_follow)
 {
 	Event **pending = writer->pending;
+	bool are_large = has_large_events(writer->pending_bytes, writer->pending_count);
 	bytea *body;
 	int count;
 
@@ -71,11 +105,12 @@ store_some(LaneWriter *writer, bool no_more_follow)
 	{
 		int fitting;
 
-		count = choose_count(writer, no_more_follow);
+		count = choose_count(writer, are_large ? SEGMENT_MAX_EVENTS : writer->likely_count,
+							 no_more_follow);
 		body = segment_body(pending, count);
 		fitting = count * BODY_TARGET_BYTES / (int) VARSIZE(body);
 		writer->likely_count = Max(FEW_EVENTS, Min(fitting, SEGMENT_MAX_EVENTS));
-		if (VARSIZE(body) <= BODY_MAX_BYTES || count <= FEW_EVENTS)
+		if (are_large || VARSIZE(body) <= BODY_MAX_BYTES || count <= FEW_EVENTS)
 			break;
 		pfree(body);
 	}
@@ -104,7 +139,7 @@ add_pending(LaneWriter *writer, Event *event)
 	writer->pending[writer->pending_count++] = event;
 	writer->pending_bytes += event_plain_bytes(event);
 	while (writer->pending_count == lengthof(writer->pending) ||
-		   writer->pending_bytes >= 2 * SEGMENT_TARGET_BYTES)
+		   writer->pending_bytes >= 2 * target_bytes(writer->pending_bytes, writer->pending_count))
 		store_some(writer, false);
 }
 
@@ -137,13 +172,10 @@ make_room(LaneWriter *writer, int64 position)
 	/* What is pending cannot share a segment with this event if another segment lies between. */
 	if (found && old->last_position > pending_through)
 	{
-		bool is_small = old->event_count < SEGMENT_MAX_EVENTS / 2 &&
-						(Size) old->plain_bytes < SEGMENT_TARGET_BYTES / 2;
-
 		store_all(writer);
 
 		/* A damaged neighbour must not keep new events out of the archive. */
-		if (is_around || (is_small && reader_problem(old) == NULL))
+		if (is_around || (is_small(old) && reader_problem(old) == NULL))
 			dissolve(writer);
 		take_over_before(writer, position);
 	}
@@ -169,5 +201,26 @@ void
 lane_writer_finish(LaneWriter *writer)
 {
 	take_over_before(writer, PG_INT64_MAX);
+	store_all(writer);
+}
+
+/* Among the segments that end in (after, through], joins neighbours that have a few large events. */
+void
+lane_join_small_segments(Table *segments, int lane, int64 after, int64 through)
+{
+	LaneWriter *writer = lane_writer_start(segments, lane);
+	SegmentReader *old = &writer->old;
+
+	while (reader_seek(old, after + 1, ForwardScanDirection) && old->last_position <= through)
+	{
+		after = old->last_position;
+		if (has_large_events(old->plain_bytes, old->event_count) && is_small(old))
+		{
+			dissolve(writer);
+			take_over_before(writer, PG_INT64_MAX);
+		}
+		else
+			store_all(writer);
+	}
 	store_all(writer);
 }

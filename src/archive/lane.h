@@ -15,4 +15,6 @@ extern LaneWriter *lane_writer_start(Table *segments, int lane);
 extern void lane_writer_add(LaneWriter *writer, Event *event);
 extern void lane_writer_finish(LaneWriter *writer);
 
+extern void lane_join_small_segments(Table *segments, int lane, int64 after, int64 through);
+
 #endif

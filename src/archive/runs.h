@@ -5,7 +5,7 @@
 #ifndef ARCHIVE_RUNS_H
 #define ARCHIVE_RUNS_H
 
-#include "archive/packing.h"
+#include "core/packing.h"
 #include "log/stream.h"
 
 /* The positions of consecutive versions. */

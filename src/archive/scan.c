@@ -206,6 +206,32 @@ next_of_feed(ArchiveScan *scan, const Event *rival)
 	}
 }
 
+/* Has a scan of the feed go on from this position, if it is not beyond it already. */
+void
+archive_scan_skip_to(ArchiveScan *scan, int64 position)
+{
+	scan->returned = NULL;
+
+	/* A source that is dropped gives its place to the last. */
+	for (int i = scan->source_count - 1; i >= 0; i--)
+	{
+		Source *source = scan->sources[i];
+		const SegmentReader *reader = &source->reader;
+
+		if (!comes_before(scan, source->next, position))
+			continue;
+		if (position < reader->first_position || position > reader->last_position)
+			seek_segment(scan, source, position);
+		else if (!reader->is_open)
+			move_source(scan, source, position);
+		else
+		{
+			source->next = position;
+			enter_segment(scan, source);
+		}
+	}
+}
+
 ArchiveScan *
 archive_scan_stream(Log *log, const Stream *stream, ArchiveRange range, ScanDirection direction,
 					Snapshot snapshot)

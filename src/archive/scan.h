@@ -27,6 +27,7 @@ extern ArchiveScan *archive_scan_feed(const NameSet *categories, ArchiveRange ra
 
 /* The next event, unless the rival, if any, comes first.  It holds until the next call. */
 extern const Event *archive_scan_next(ArchiveScan *scan, const Event *rival);
+extern void archive_scan_skip_to(ArchiveScan *scan, int64 position);
 extern bool archive_scan_is_done(const ArchiveScan *scan);
 
 /* Memory is left to the context that the scan was opened in. */

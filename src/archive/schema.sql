@@ -28,7 +28,7 @@ CREATE TABLE event_store.archived_segments (
 ALTER TABLE event_store.archived_segments ALTER body SET STORAGE EXTERNAL, ALTER body SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('event_store.archived_segments', '');
 
--- The ids that callers gave. A generated one carries its position.
+-- The ids that callers gave, of the events that version 0.1.0 archived. A worker moves them to a list.
 CREATE TABLE event_store.archived_ids (
 	position bigint NOT NULL,
 	id uuid CONSTRAINT archived_ids_by_id PRIMARY KEY

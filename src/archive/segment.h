@@ -5,7 +5,7 @@
 #ifndef ARCHIVE_SEGMENT_H
 #define ARCHIVE_SEGMENT_H
 
-#include "archive/packing.h"
+#include "core/packing.h"
 #include "log/event.h"
 
 #define SEGMENT_FORMAT 1

@@ -10,6 +10,7 @@ LEFT JOIN LATERAL (
 	ORDER BY e.position LIMIT 1) next ON true;
 COMMENT ON VIEW event_store.archive_policies IS 'the archive policies, and how far each has come';
 
+-- List 2 has the archived ids.
 -- A crash resets the statistics system's count of rows, and the planner's then stands in for it.
 CREATE VIEW event_store.storage AS
 SELECT
@@ -19,7 +20,8 @@ SELECT
 	sizes.live_bytes,
 	coalesce((SELECT event_count FROM event_store.archive_summary), 0) AS archived_events,
 	sizes.archived_bytes,
-	pg_total_relation_size('event_store.archived_ids') AS archived_id_bytes
+	pg_total_relation_size('event_store.archived_ids')
+		+ coalesce((SELECT bytes FROM event_store.position_lists WHERE list = 2), 0) AS archived_id_bytes
 FROM pg_catalog.pg_class c, LATERAL (
 	SELECT sum(pg_total_relation_size(t.oid)) FILTER (WHERE NOT starts_with(t.relname, 'archived_'))::bigint,
 		sum(pg_total_relation_size(t.oid)) FILTER (WHERE starts_with(t.relname, 'archived_'))::bigint

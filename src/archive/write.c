@@ -14,6 +14,7 @@
 
 #include "archive/directory.h"
 #include "archive/lane.h"
+#include "archive/lookups.h"
 #include "archive/runs.h"
 #include "archive/segment_table.h"
 #include "archive/sort.h"
@@ -34,7 +35,7 @@ struct ArchiveWriter
 	ArchiveSummary summary;
 	Table segments;
 	Table categories;
-	Table ids;
+	LookupChange *lookups; /* NULL until there is an event */
 	LaneWriter *lanes[LANE_COUNT];
 	EventSort *by_stream; /* NULL until there is an event */
 	MemoryContext cache_memory;
@@ -49,7 +50,6 @@ archive_writer_start(void)
 	writer->summary = summary_for_change();
 	store_table_open(&writer->segments, &archived_segments, RowExclusiveLock);
 	store_table_open(&writer->categories, &archived_categories, RowExclusiveLock);
-	store_table_open(&writer->ids, &archived_ids, RowExclusiveLock);
 	writer->cache_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "archived categories", ALLOCSET_DEFAULT_SIZES);
 	return writer;
@@ -115,12 +115,28 @@ category_for(ArchiveWriter *writer, const Event *event)
 	return load_category(writer, key, event);
 }
 
+static void
+start_adding(ArchiveWriter *writer)
+{
+	writer->by_stream = event_sort_start(ORDER_BY_STREAM);
+	writer->lookups = lookup_change_start(ADD_ENTRIES);
+
+	/* An archive that starts now has nothing to repack. */
+	if (writer->summary.event_count == 0)
+		writer->lookups->ids->list->position = MAX_POSITION;
+}
+
 Size
 archive_writer_add(ArchiveWriter *writer, const Event *event)
 {
 	ArchivedCategory *category = category_for(writer, event);
 	Event *copy = event_flat_copy(event);
 	Size bytes = event_plain_bytes(copy);
+
+	if (writer->by_stream == NULL)
+		start_adding(writer);
+	event_sort_add(writer->by_stream, copy);
+	lookup_change_add(writer->lookups, copy);
 
 	category->first_position = Min(category->first_position, event->position);
 	category->last_position = Max(category->last_position, event->position);
@@ -130,12 +146,6 @@ archive_writer_add(ArchiveWriter *writer, const Event *event)
 	if (writer->lanes[category->lane] == NULL)
 		writer->lanes[category->lane] = lane_writer_start(&writer->segments, category->lane);
 	lane_writer_add(writer->lanes[category->lane], copy);
-
-	if (writer->by_stream == NULL)
-		writer->by_stream = event_sort_start(ORDER_BY_STREAM);
-	event_sort_add(writer->by_stream, event);
-	if (event->flags & EVENT_ID_GIVEN)
-		archived_id_add(&writer->ids, event);
 	return bytes;
 }
 
@@ -165,9 +175,9 @@ archive_writer_finish(ArchiveWriter *writer)
 		store_categories(writer);
 		store_runs(writer->by_stream);
 		event_sort_end(writer->by_stream);
+		lookup_change_finish(writer->lookups);
 		summary_write(&writer->summary);
 	}
-	store_table_close(&writer->ids);
 	store_table_close(&writer->categories);
 	store_table_close(&writer->segments);
 }
@@ -186,8 +196,8 @@ remove_from_segment(ArchiveWriter *writer, SegmentReader *reader, int64 stream_k
 
 		if (event->stream_key != stream_key)
 			kept[kept_count++] = event_flat_copy(event);
-		else if (event->flags & EVENT_ID_GIVEN)
-			archived_id_remove(&writer->ids, &event->id);
+		else
+			lookup_change_add(writer->lookups, event);
 	}
 	store_table_delete(&writer->segments, &reader->row);
 	if (kept_count > 0)
@@ -208,6 +218,7 @@ archive_remove_stream(const Stream *stream)
 	SegmentReader reader;
 	Table runs;
 
+	writer->lookups = lookup_change_start(REMOVE_ENTRIES);
 	store_table_open(&runs, &archived_runs, RowExclusiveLock);
 	reader_start(&reader, &writer->segments, lane_of_stream(stream->name, SnapshotSelf),
 				 SnapshotSelf);
@@ -224,6 +235,7 @@ archive_remove_stream(const Stream *stream)
 		store_table_delete(&runs, &run->row);
 	}
 	store_table_close(&runs);
+	lookup_change_finish(writer->lookups);
 
 	writer->summary.event_count -= removed;
 	summary_write(&writer->summary);

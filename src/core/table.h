@@ -104,6 +104,10 @@ extern TableScan table_scan_open_with(Table *table, int index, Snapshot snapshot
 #define table_scan_open(table, index, snapshot, direction, ...) \
 	table_scan_open_with(table, index, snapshot, direction, COUNTED_BOUNDS(__VA_ARGS__))
 
+/* Starts an open scan anew, with as many bounds as before. */
+extern void table_scan_restart(TableScan *scan, ScanDirection direction, int count,
+							   const IndexBound *bounds);
+
 /* The row's tts_values, tts_isnull and tts_tid hold until the next call. */
 extern bool table_scan_next(TableScan *scan);
 extern bool table_scan_step(TableScan *scan); /* leaves the row undeformed */

@@ -51,12 +51,10 @@ names_one_row(Relation index, int count, const IndexBound *bounds)
 	return index->rd_index->indisunique && count == IndexRelationGetNumberOfKeyAttributes(index);
 }
 
-TableScan
-table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection direction, int count,
-					 const IndexBound *bounds)
+void
+table_scan_restart(TableScan *scan, ScanDirection direction, int count, const IndexBound *bounds)
 {
-	Relation relation = store_table_index(table, index);
-	TableScan scan = {.direction = direction};
+	Relation relation = scan->index_scan->indexRelation;
 	ScanKeyData keys[MAX_SCAN_KEYS];
 
 	Assert(count <= MAX_SCAN_KEYS);
@@ -65,6 +63,17 @@ table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection d
 									   bounds[i].strategy, InvalidOid,
 									   relation->rd_indcollation[bounds[i].column],
 									   comparison_function(relation, &bounds[i]), bounds[i].value);
+	scan->direction = direction;
+	index_rescan(scan->index_scan, keys, count, NULL, 0);
+}
+
+TableScan
+table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection direction, int count,
+					 const IndexBound *bounds)
+{
+	Relation relation = store_table_index(table, index);
+	TableScan scan = {0};
+
 	if (snapshot == LATEST_ROWS)
 		snapshot = scan.own_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
@@ -73,10 +82,10 @@ table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection d
 	 * keys are indexed in the order of the heap, so the current version is at or near their end.
 	 */
 	if (IsMVCCSnapshot(snapshot) && names_one_row(relation, count, bounds))
-		scan.direction = BackwardScanDirection;
+		direction = BackwardScanDirection;
 	scan.row = table_slot_create(table->relation, NULL);
 	scan.index_scan = compat_index_beginscan(table->relation, relation, snapshot, count);
-	index_rescan(scan.index_scan, keys, count, NULL, 0);
+	table_scan_restart(&scan, direction, count, bounds);
 	return scan;
 }
 

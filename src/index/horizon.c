@@ -35,6 +35,7 @@ static void
 stop_at_unseen_match(Horizon *horizon, Table *events, const TagQuery *query, int64 after)
 {
 	Candidates *candidates;
+	Finder *finder;
 	int64 position;
 
 	if (after < horizon->bound && !query->needs_tags)
@@ -42,11 +43,11 @@ stop_at_unseen_match(Horizon *horizon, Table *events, const TagQuery *query, int
 	if (after >= horizon->bound || query->count == 0)
 		return;
 
-	candidates = candidates_open(query, false, after, horizon->bound, ForwardScanDirection,
-								 horizon->snapshot);
+	finder = finder_open(after, horizon->bound, ForwardScanDirection, horizon->snapshot);
+	candidates = tag_query_candidates(finder, query, true);
 	while ((position = candidates_next(candidates)) != 0 && position <= horizon->bound)
 		stop_at_unseen_of_types(horizon, events, NULL, position - 1, position);
-	candidates_close(candidates);
+	finder_close(finder);
 }
 
 /* An event that matches an item has the item's first tag. */

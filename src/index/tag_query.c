@@ -47,3 +47,24 @@ tag_query_matches(const TagQuery *query, const Event *event)
 			return true;
 	return false;
 }
+
+Candidates *
+tag_query_candidates(Finder *finder, const TagQuery *query, bool is_live_only)
+{
+	List *alternatives = NIL;
+
+	Assert(query->count > 0);
+	for (const QueryItem *item = query->items; item < query->items + query->count; item++)
+	{
+		List *tags = NIL;
+
+		for (int i = 0; i < item->tag_count; i++)
+			tags = lappend(tags, (is_live_only ? find_live_tag : find_tag)(finder, item->tags[i],
+																		   item->types));
+		if (tags != NIL)
+			alternatives = lappend(alternatives, all_of(finder, tags));
+	}
+	if (!is_live_only && !query->needs_tags)
+		alternatives = lappend(alternatives, find_types(finder, query->bare_types));
+	return any_of(finder, alternatives);
+}

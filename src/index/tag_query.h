@@ -7,6 +7,7 @@
 
 #include "utils/jsonb.h"
 
+#include "index/find.h"
 #include "index/tags.h"
 
 /* An event matches if it has one of the types and all of the tags.  Never both are left out. */
@@ -33,18 +34,8 @@ extern TagQuery parse_query(Jsonb *query);
 extern TagQuery tag_query(QueryItem *items, int count);
 extern bool tag_query_matches(const TagQuery *query, const Event *event);
 
-/*
- * candidates.c: the positions in (after, through] that the indexes have for a query, in order.  A
- * candidate may have no event that the snapshot shows, or one that does not match.
- */
-typedef struct Candidates Candidates;
-
-extern Candidates *candidates_open(const TagQuery *query, bool with_bare_types, int64 after,
-								   int64 through, ScanDirection direction, Snapshot snapshot);
-extern int64 candidates_next(Candidates *candidates);
-extern ItemPointer candidates_row_hint(Candidates *candidates);
-extern void candidates_report_miss(Candidates *candidates);
-extern void candidates_close(Candidates *candidates);
+/* The candidates for its items with tags, and unless only live ones are wanted, its bare types. */
+extern Candidates *tag_query_candidates(Finder *finder, const TagQuery *query, bool is_live_only);
 
 /* horizon.c: up to the bound, the snapshot shows every match that there will ever be. */
 typedef struct Horizon

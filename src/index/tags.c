@@ -1,9 +1,9 @@
 /*
  * tags.c
- *		The index of events by tag.
+ *		The index of live events by tag.
  *
- * Rows name their event by position, so archiving leaves them alone.  Queries read only the B-tree,
- * since they go on to fetch the event, which says whether it is visible and really matches.
+ * Queries read only the B-tree, since they go on to fetch the event, which says whether it is visible
+ * and really matches.
  */
 #include "postgres.h"
 
@@ -118,7 +118,7 @@ scan_row(Table *table, const text *tag, int64 position, Snapshot snapshot)
 						   BOUND_EQUAL(ENTRY_POSITION - 1, Int64GetDatum(position)));
 }
 
-/* For an event that is being removed for good, from a stream that the caller holds. */
+/* For an event that is being archived or removed, under the archive lock. */
 void
 tags_delete(Table *table, const Event *event)
 {

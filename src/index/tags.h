@@ -1,6 +1,6 @@
 /*
  * tags.h
- *		The index of events by tag.
+ *		The index of live events by tag.
  */
 #ifndef INDEX_TAGS_H
 #define INDEX_TAGS_H

@@ -1,7 +1,7 @@
 CREATE FUNCTION event_store.name_key(name text) RETURNS bigint
 	LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'es_name_key';
 
--- One row for each tag of each event, live or archived.
+-- One row for each tag of each live event. Those of archived events are in a position list.
 CREATE TABLE event_store.stored_tags (
 	position bigint NOT NULL,
 	row_hint tid NOT NULL,              -- where the event was first stored; never trusted
@@ -19,6 +19,9 @@ CREATE INDEX stored_tags_by_tag ON event_store.stored_tags
 ALTER TABLE event_store.stored_tags REPLICA IDENTITY FULL;
 SELECT pg_catalog.pg_extension_config_dump('event_store.stored_tags', '');
 
+-- Rows that were archived slow down queries until they are vacuumed.
+ALTER TABLE event_store.stored_tags SET (autovacuum_vacuum_scale_factor = 0.02);
+
 -- Statistics would keep copies of the tags of deleted events.
 ALTER TABLE event_store.stored_tags ALTER tag SET STATISTICS 0;
 ALTER INDEX event_store.stored_tags_by_tag ALTER 1 SET STATISTICS 0;
@@ -31,12 +34,11 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON event_store.st
 	EXECUTE FUNCTION event_store.refuse_change();
 ALTER TABLE event_store.stored_tags ENABLE ALWAYS TRIGGER append_only;
 
--- Where each type occurs in each block of settled events. A worker writes it, so appends do not.
--- Every block also has a row with an empty type and no positions, which says that it is done.
+-- Version 0.1.0's index by type, which its dumps load. Nothing reads it, and a worker empties it.
 CREATE TABLE event_store.type_blocks (
-	last_position bigint,               -- of the positions, or else of the block
+	last_position bigint,
 	type text COLLATE "C",
-	gaps bigint[] NOT NULL,             -- each position less the one before, which compresses well
+	gaps bigint[] NOT NULL,
 	CONSTRAINT type_blocks_by_type PRIMARY KEY (type, last_position)
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.type_blocks', '');

@@ -1,6 +1,6 @@
 /*
  * time_marks.c
- *		The index of settled events by time.
+ *		Where the log first goes beyond each time.
  *
  * Times do not rise with positions: clocks step, and imports bring their own.  But the latest time
  * so far does, so a worker notes it every few thousand events.  A search starts from the last note

@@ -1,6 +1,6 @@
 /*
  * time_marks.h
- *		The index of settled events by time.
+ *		Where the log first goes beyond each time.
  */
 #ifndef INDEX_TIME_MARKS_H
 #define INDEX_TIME_MARKS_H

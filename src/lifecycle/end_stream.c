@@ -16,6 +16,7 @@
 #include "audit/entries.h"
 #include "core/arguments.h"
 #include "core/durability.h"
+#include "index/listing.h"
 #include "index/tags.h"
 #include "lifecycle/consumers.h"
 #include "log/scan.h"
@@ -66,12 +67,13 @@ es_close_stream(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* What is kept beside the events: their tags and their protected values. */
+/* What is kept beside the events: their entries in lists, their tags and their protected values. */
 static void
 remove_side_rows(text *name)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "tags", ALLOCSET_DEFAULT_SIZES);
+	List *listings = listings_start(REMOVE_ENTRIES);
 	EventCursor *cursor;
 	const Event *event;
 	Table tags;
@@ -82,6 +84,7 @@ remove_side_rows(text *name)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
+		listings_add_event(listings, event);
 		if (event->tags != NULL)
 			tags_delete(&tags, event);
 		if (event->flags & EVENT_HAS_PROTECTED)
@@ -91,6 +94,7 @@ remove_side_rows(text *name)
 	}
 	cursor_close(cursor);
 	store_table_close(&tags);
+	listings_finish(listings);
 	MemoryContextDelete(scratch);
 }
 

@@ -13,6 +13,7 @@
 #include "append/append.h"
 #include "core/arguments.h"
 #include "core/query.h"
+#include "lifecycle/indexes.h"
 #include "read/cursor.h"
 #include "types/fields.h"
 
@@ -156,6 +157,7 @@ es_protect(PG_FUNCTION_ARGS)
 				ARG_TEXT(fields.type), ARG_POINTER(TEXTARRAYOID, fields.array),
 				ARG_TEXT(subject_path));
 	require_separate_fields(fields.type);
+	require_no_protected_index();
 	if (in_clear > 0)
 		ereport(WARNING,
 				errmsg_plural("%lld event of type \"%s\" has such a field in the clear",

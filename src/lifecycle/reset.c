@@ -22,6 +22,7 @@
 #include "core/lock.h"
 #include "core/settings.h"
 #include "core/subtransaction.h"
+#include "index/list.h"
 #include "lifecycle/workers_out.h"
 #include "model/code.h"
 #include "projection/outside_writes.h"
@@ -31,7 +32,7 @@
 #define KEPT_TABLES \
 	"checkpoints, consumers, dump_formats, former_read_models, home_encoding, marker," \
 	" projection_definitions, required_levels, stored_archive_policies, stored_event_types," \
-	" stored_protections, subscription_definitions, uncopied_tables"
+	" stored_indexes, stored_protections, subscription_definitions, uncopied_tables"
 
 static void
 require_disposable(void)
@@ -52,6 +53,7 @@ lock_out_writers(void)
 
 	log_lock_out_appends();
 	archive_lock();
+	lists_lock();
 	store_lock(STORE_LOCK_SEAL, 0, ExclusiveLock);
 	store_lock(STORE_LOCK_CONSUMER, ALL_CONSUMERS, ExclusiveLock);
 	found = store_query_plain("SELECT id FROM event_store.consumers ORDER BY id");

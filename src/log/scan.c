@@ -21,6 +21,7 @@
 typedef struct Source
 {
 	TableScan scan;
+	uint64 category_key; /* if it scans the index by category */
 	Event event;
 } Source;
 
@@ -28,6 +29,7 @@ struct LogScan
 {
 	const NameSet *categories; /* to recheck, since the index only knows hashes */
 	ScanDirection direction;
+	bool is_by_category;
 	binaryheap *merge; /* of the sources that have an event; unused if there is just one */
 	Source *current;
 	int source_count;
@@ -56,35 +58,58 @@ log_scan_stream(Table *events, int64 stream_key, int64 from_version, int64 to_ve
 	return scan;
 }
 
+/* Returns how many there are. */
+static int
+feed_bounds(const LogScan *scan, const Source *source, int64 after, int64 through,
+			IndexBound *bounds)
+{
+	int column = scan->is_by_category ? 1 : 0;
+
+	bounds[0] = BOUND_EQUAL(0, Int64GetDatum((int64) source->category_key));
+	bounds[column] = BOUND_FROM(column, Int64GetDatum(Min(after, MAX_POSITION) + 1));
+	bounds[column + 1] = BOUND_TO(column, Int64GetDatum(through));
+	return column + 2;
+}
+
 LogScan *
 log_scan_feed(Table *events, const NameSet *categories, int64 after, int64 through,
 			  ScanDirection direction, Snapshot snapshot)
 {
-	Datum first = Int64GetDatum(Min(after, MAX_POSITION) + 1);
-	Datum last = Int64GetDatum(through);
-	LogScan *scan;
+	bool is_by_category = categories != NULL && categories->count <= MAX_MERGED_CATEGORIES;
+	int most_sources = is_by_category ? categories->count : 1;
+	LogScan *scan = new_scan(most_sources, categories, direction);
 
-	if (categories == NULL || categories->count > MAX_MERGED_CATEGORIES)
+	scan->is_by_category = is_by_category;
+	for (int i = 0; i < most_sources; i++)
 	{
-		scan = new_scan(1, categories, direction);
-		scan->sources[scan->source_count++].scan =
-			table_scan_open(events, EVENTS_BY_POSITION, snapshot, direction, BOUND_FROM(0, first),
-							BOUND_TO(0, last));
-		return scan;
-	}
+		Source *source = &scan->sources[scan->source_count];
+		IndexBound bounds[MAX_SCAN_KEYS];
 
-	scan = new_scan(categories->count, categories, direction);
-	for (int i = 0; i < categories->count; i++)
-	{
-		uint64 key = categories->names[i].key;
-
-		if (i == 0 || key != categories->names[i - 1].key)
-			scan->sources[scan->source_count++].scan =
-				table_scan_open(events, EVENTS_BY_CATEGORY, snapshot, direction,
-								BOUND_EQUAL(0, Int64GetDatum((int64) key)), BOUND_FROM(1, first),
-								BOUND_TO(1, last));
+		source->category_key = is_by_category ? categories->names[i].key : 0;
+		if (i > 0 && source->category_key == source[-1].category_key)
+			continue;
+		source->scan = table_scan_open_with(
+			events, is_by_category ? EVENTS_BY_CATEGORY : EVENTS_BY_POSITION, snapshot, direction,
+			feed_bounds(scan, source, after, through, bounds), bounds);
+		scan->source_count++;
 	}
 	return scan;
+}
+
+/* Starts a scan of the feed anew, over other positions. */
+void
+log_scan_restart(LogScan *scan, int64 after, int64 through)
+{
+	for (int i = 0; i < scan->source_count; i++)
+	{
+		IndexBound bounds[MAX_SCAN_KEYS];
+
+		table_scan_restart(&scan->sources[i].scan, scan->direction,
+						   feed_bounds(scan, &scan->sources[i], after, through, bounds), bounds);
+	}
+	if (scan->merge != NULL)
+		binaryheap_free(scan->merge);
+	scan->merge = NULL;
 }
 
 static inline bool

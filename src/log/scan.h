@@ -14,6 +14,7 @@ extern LogScan *log_scan_stream(Table *events, int64 stream_key, int64 from_vers
 								int64 to_version, ScanDirection direction, Snapshot snapshot);
 extern LogScan *log_scan_feed(Table *events, const NameSet *categories, int64 after, int64 through,
 							  ScanDirection direction, Snapshot snapshot);
+extern void log_scan_restart(LogScan *scan, int64 after, int64 through);
 
 /* The event holds until the next call. */
 extern const Event *log_scan_next(LogScan *scan);

@@ -32,10 +32,6 @@ extern const char *shown_text(const text *value);
 extern bool name_is_category(const text *name);
 extern int64 group_member_for(const text *stream, int64 group_size);
 
-/* barren.c */
-extern int64 barren_through(const Selection *selection);
-extern void barren_note(const Selection *selection, int64 through);
-
 /* condition.c */
 extern void require_conditions_activated(void);
 extern void return_where_condition(ReturnSetInfo *result, const Selection *selection,

@@ -13,6 +13,7 @@
 #include "core/arguments.h"
 #include "core/result.h"
 #include "core/text.h"
+#include "index/find.h"
 #include "message_db/message_db.h"
 #include "read/serializable.h"
 #include "core/wrap.h"
@@ -85,10 +86,14 @@ return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot
 	EventCursor *cursor = cursor_open(&selection->filter, snapshot);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "message", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MemoryContext caller;
 	const Event *event;
 	int64 count = 0;
 
+	if (selection->correlation != NULL)
+		cursor_narrow(cursor, find_correlated(cursor_finder(cursor), selection->category,
+											  selection->correlation));
+	caller = MemoryContextSwitchTo(scratch);
 	while (count < selection->batch_size && (event = cursor_next(cursor)) != NULL)
 	{
 		if (is_selected(selection, event))
@@ -98,8 +103,6 @@ return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot
 		}
 		MemoryContextReset(scratch);
 	}
-	if (count == 0 && selection->correlation != NULL)
-		barren_note(selection, cursor_last_scanned(cursor));
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	cursor_close(cursor);
@@ -231,8 +234,6 @@ es_message_db_get_category_messages(PG_FUNCTION_ARGS)
 
 	filter->categories = set_of_names(&selection.category, 1);
 	filter->after = Max(starting_position(fcinfo), 1) - 1;
-	if (selection.correlation != NULL)
-		filter->after = barren_through(&selection);
 	feed = feed_open(filter->categories, filter->after,
 					 IsolationUsesXactSnapshot() ? FEED_FOR_CALLER : FEED_LATEST_WITH_OWN);
 	filter->through = feed.bound;

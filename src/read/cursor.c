@@ -7,6 +7,8 @@
  *
  * Under one snapshot an event is either live or archived, and the cursor merges the two.  It turns
  * to the archive only when the live rows leave a gap that an archived event could fill.
+ *
+ * A cursor of the whole log can be narrowed to candidates, and then skips from each to the next.
  */
 #include "postgres.h"
 
@@ -14,19 +16,21 @@
 #include "utils/snapmgr.h"
 
 #include "archive/scan.h"
-#include "index/type_blocks.h"
+#include "index/find.h"
 #include "log/scan.h"
 #include "read/cursor.h"
 #include "types/present.h"
 
-/* After so many events of other types in a row, the type index is worth a look for each type. */
+/* After so many events of other types in a row, the list of types is worth a look for each. */
 #define MISSES_PER_TYPE 128
+
+/* Reading so many rows costs about as much as starting a scan anew. */
+#define NEAR_POSITIONS 32
 
 struct EventCursor
 {
 	EventFilter filter;
 	MemoryContext context;
-	MemoryContext scan_context; /* the same, until the scan is first started anew */
 	Snapshot snapshot;
 	Snapshot own_snapshot; /* the same, or NULL if it is the caller's */
 	ScanDirection direction;
@@ -40,6 +44,12 @@ struct EventCursor
 	ArchiveRange unread; /* what the archive could still hold */
 	bool archive_was_tried;
 	ArchiveScan *archive; /* NULL until then, and if it has nothing */
+
+	Finder *finder;			/* NULL until it is needed */
+	Candidates *candidates; /* NULL if every position is one */
+	int64 next_rank;		/* the least that an event can have which is yet to be read */
+	bool has_type_candidates;
+	bool follows_only_types; /* and so has to learn the last event that it has skipped */
 
 	Presenter presenter;
 	bool exhausted;
@@ -64,29 +74,6 @@ open_scan(EventCursor *cursor)
 						   filter->to_version, cursor->direction, cursor->snapshot);
 }
 
-static void
-start_scan(EventCursor *cursor)
-{
-	const EventFilter *filter = &cursor->filter;
-
-	cursor->is_live_only = cursor->archive_was_tried = false;
-	cursor->needs_live = true;
-	cursor->unread = (ArchiveRange){filter->after, Min(filter->through, MAX_POSITION),
-									Max(filter->from_version, 1), filter->to_version};
-	cursor->archive = NULL;
-	cursor->scan = open_scan(cursor);
-	cursor->exhausted = cursor->scan == NULL;
-}
-
-static void
-end_scan(EventCursor *cursor)
-{
-	if (cursor->archive != NULL)
-		archive_scan_close(cursor->archive);
-	if (cursor->scan != NULL)
-		log_scan_close(cursor->scan);
-}
-
 EventCursor *
 cursor_open(const EventFilter *filter, Snapshot snapshot)
 {
@@ -96,15 +83,20 @@ cursor_open(const EventFilter *filter, Snapshot snapshot)
 	EventCursor *cursor = palloc0(sizeof(EventCursor));
 
 	cursor->filter = *filter;
-	cursor->context = cursor->scan_context = context;
+	cursor->context = context;
 	if (snapshot == LATEST_ROWS)
 		snapshot = cursor->own_snapshot = RegisterSnapshot(GetLatestSnapshot());
 	cursor->snapshot = snapshot;
 	cursor->direction = filter->backward ? BackwardScanDirection : ForwardScanDirection;
 	cursor->last_scanned = filter->after;
+	cursor->next_rank = PG_INT64_MIN;
 	log_open(&cursor->log, AccessShareLock);
 	presenter_start(&cursor->presenter, !filter->raw && !filter->as_stored, snapshot);
-	start_scan(cursor);
+	cursor->needs_live = true;
+	cursor->unread = (ArchiveRange){filter->after, Min(filter->through, MAX_POSITION),
+									Max(filter->from_version, 1), filter->to_version};
+	cursor->scan = open_scan(cursor);
+	cursor->exhausted = cursor->scan == NULL;
 	MemoryContextSwitchTo(caller);
 	return cursor;
 }
@@ -185,28 +177,100 @@ is_in_range(const EventFilter *filter, const Event *event)
 		   event->version >= filter->from_version && event->version <= filter->to_version;
 }
 
-/* Passes over the events that the type index shows to be of no wanted type. */
-static void
-skip_other_types(EventCursor *cursor)
+/* For making candidates.  The snapshot must be an MVCC one, and the filter have no stream. */
+Finder *
+cursor_finder(EventCursor *cursor)
 {
-	EventFilter *filter = &cursor->filter;
-	int64 next =
-		type_index_next(filter->types, cursor->last_scanned, cursor->direction, cursor->snapshot);
+	MemoryContext caller = MemoryContextSwitchTo(cursor->context);
 
-	if ((next - cursor->last_scanned) * cursor->direction <= MISSES_PER_TYPE)
-		return;
-	if (filter->backward)
-		filter->through = next;
+	Assert(cursor->filter.stream == NULL);
+	if (cursor->finder == NULL)
+		cursor->finder = finder_open(cursor->filter.after, cursor->filter.through,
+									 cursor->direction, cursor->snapshot);
+	MemoryContextSwitchTo(caller);
+	return cursor->finder;
+}
+
+/* From now on the cursor returns only events that are among these too. */
+void
+cursor_narrow(EventCursor *cursor, Candidates *candidates)
+{
+	cursor->candidates = cursor->candidates == NULL
+							 ? candidates
+							 : all_of(cursor->finder, list_make2(cursor->candidates, candidates));
+}
+
+/* Those that it will run, or NULL. */
+const RuleIndex *
+cursor_upcasters(const EventCursor *cursor)
+{
+	return cursor->presenter.chains;
+}
+
+static void
+skip_to(EventCursor *cursor, int64 position)
+{
+	ArchiveRange *unread = &cursor->unread;
+
+	if (cursor->filter.backward)
+		unread->through = position;
 	else
-		filter->after = next - 1;
+		unread->after = position - 1;
+	if (cursor->archive != NULL)
+		archive_scan_skip_to(cursor->archive, position);
+	if (cursor->needs_live ||
+		(cursor->live != NULL && (position - cursor->live->position) * cursor->direction > 0))
+	{
+		log_scan_restart(cursor->scan, unread->after, unread->through);
+		cursor->needs_live = true;
+	}
+}
 
-	end_scan(cursor);
-	if (cursor->scan_context == cursor->context)
-		cursor->scan_context =
-			AllocSetContextCreate(cursor->context, "scan", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(cursor->scan_context);
-	MemoryContextSwitchTo(cursor->scan_context);
-	start_scan(cursor);
+/* Returns false if there is no candidate left. */
+static bool
+approach_candidate(EventCursor *cursor)
+{
+	int64 from = Max(cursor->next_rank, cursor->finder->first_rank);
+	int64 rank = candidates_seek(cursor->candidates, from);
+	bool has_started = cursor->next_rank != PG_INT64_MIN;
+
+	if (rank != NO_RANK && rank - from >= (has_started ? NEAR_POSITIONS : 1))
+		skip_to(cursor, rank * cursor->direction);
+	return rank != NO_RANK;
+}
+
+static inline bool
+is_candidate(EventCursor *cursor, const Event *event)
+{
+	int64 rank = event->position * cursor->direction;
+
+	return cursor->candidates == NULL || candidates_seek(cursor->candidates, rank) == rank;
+}
+
+static void
+narrow_to_types(EventCursor *cursor)
+{
+	if (cursor->filter.stream == NULL && IsMVCCSnapshot(cursor->snapshot))
+	{
+		cursor->follows_only_types = cursor->candidates == NULL;
+		cursor_narrow(cursor, find_types(cursor_finder(cursor), cursor->filter.types));
+	}
+	cursor->has_type_candidates = true;
+}
+
+static void
+reach_end(EventCursor *cursor)
+{
+	const EventFilter *filter = &cursor->filter;
+
+	cursor->exhausted = true;
+	if (cursor->follows_only_types && !filter->backward &&
+		cursor->last_scanned < finder_list(cursor->finder, LIST_TYPES)->list->position)
+	{
+		int64 last = last_position(filter->categories, filter->through, cursor->snapshot);
+
+		cursor->last_scanned = Max(cursor->last_scanned, last);
+	}
 }
 
 static const Event *
@@ -217,26 +281,31 @@ next_match(EventCursor *cursor)
 
 	while (!cursor->exhausted && cursor->scanned_count < filter->scan_limit)
 	{
-		const Event *event =
-			cursor->is_live_only ? log_scan_next(cursor->scan) : next_merged(cursor);
+		const Event *event = NULL;
 
+		if (cursor->candidates == NULL || approach_candidate(cursor))
+			event = cursor->is_live_only ? log_scan_next(cursor->scan) : next_merged(cursor);
 		if (event == NULL || is_past_the_end(filter, event))
-			cursor->exhausted = true;
-		else if (is_in_range(filter, event))
+		{
+			reach_end(cursor);
+			break;
+		}
+		cursor->next_rank = event->position * cursor->direction + 1;
+		if (is_in_range(filter, event))
 		{
 			/* Merging the archive with the live rows, and skipping ahead, keep the feed's order. */
 			Assert(filter->stream != NULL || cursor->scanned_count == 0 ||
 				   (event->position - cursor->last_scanned) * cursor->direction >= 0);
 			cursor->scanned_count++;
 			cursor->last_scanned = event->position;
-			if (event->recorded_at <= filter->as_of && set_has_name(filter->types, event->type))
-				return event;
-			if (filter->types != NULL && filter->stream == NULL &&
-				++misses >= (int64) MISSES_PER_TYPE * filter->types->count)
+			if (!set_has_name(filter->types, event->type))
 			{
-				skip_other_types(cursor);
-				misses = 0;
+				if (!cursor->has_type_candidates &&
+					++misses >= (int64) MISSES_PER_TYPE * filter->types->count)
+					narrow_to_types(cursor);
 			}
+			else if (event->recorded_at <= filter->as_of && is_candidate(cursor, event))
+				return event;
 		}
 	}
 	return NULL;
@@ -246,7 +315,7 @@ next_match(EventCursor *cursor)
 const Event *
 cursor_next(EventCursor *cursor)
 {
-	MemoryContext caller = MemoryContextSwitchTo(cursor->scan_context);
+	MemoryContext caller = MemoryContextSwitchTo(cursor->context);
 	const Event *event = next_match(cursor);
 
 	MemoryContextSwitchTo(caller);
@@ -283,7 +352,12 @@ cursor_is_exhausted(const EventCursor *cursor)
 void
 cursor_close(EventCursor *cursor)
 {
-	end_scan(cursor);
+	if (cursor->finder != NULL)
+		finder_close(cursor->finder);
+	if (cursor->archive != NULL)
+		archive_scan_close(cursor->archive);
+	if (cursor->scan != NULL)
+		log_scan_close(cursor->scan);
 	log_close(&cursor->log);
 	UnregisterSnapshot(cursor->own_snapshot);
 	MemoryContextDelete(cursor->context);

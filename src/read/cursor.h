@@ -7,6 +7,7 @@
 
 #include "log/feed.h"
 #include "log/stream.h"
+#include "types/catalog.h"
 
 /* Start from ALL_EVENTS, and narrow it. */
 typedef struct EventFilter
@@ -33,6 +34,10 @@ typedef struct EventFilter
 
 typedef struct EventCursor EventCursor;
 
+/* See index/candidates.h. */
+struct Candidates;
+struct Finder;
+
 /* The snapshot, unless LATEST_ROWS, and what the filter points to must last until it is closed. */
 extern EventCursor *cursor_open(const EventFilter *filter, Snapshot snapshot);
 extern const Event *cursor_next(EventCursor *cursor);
@@ -41,6 +46,10 @@ extern ItemPointerData cursor_row(const EventCursor *cursor);
 extern int64 cursor_scanned_count(const EventCursor *cursor);
 extern bool cursor_is_exhausted(const EventCursor *cursor);
 extern void cursor_close(EventCursor *cursor);
+
+extern struct Finder *cursor_finder(EventCursor *cursor);
+extern void cursor_narrow(EventCursor *cursor, struct Candidates *candidates);
+extern const RuleIndex *cursor_upcasters(const EventCursor *cursor);
 
 extern EventCursor *cursor_open_stored_stream(text *stream);
 extern EventCursor *cursor_open_stored_range(int64 after, int64 through, Snapshot snapshot);

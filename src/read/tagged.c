@@ -3,7 +3,7 @@
  *		Reading the events that match a query by type and tag.
  *
  * The indexes propose positions, and their events are fetched.  Where an item has no tags, the part
- * of the log that the type index has not reached is scanned instead.  Events are matched as stored,
+ * of the log that the list of types has not reached is scanned instead.  Events are matched as stored,
  * so that only the matches are upcast.
  */
 #include "postgres.h"
@@ -12,7 +12,6 @@
 #include "utils/memutils.h"
 
 #include "core/arguments.h"
-#include "index/type_blocks.h"
 #include "read/fetch.h"
 #include "read/functions.h"
 #include "read/serializable.h"
@@ -62,13 +61,15 @@ search_indexes(Search *search, const EventFilter *range)
 {
 	Candidates *candidates;
 	Fetcher *fetcher;
+	Finder *finder;
 	int64 position;
 
 	if (search->is_done || range->after >= range->through)
 		return;
-	candidates = candidates_open(search->query, true, range->after, range->through,
-								 range->backward ? BackwardScanDirection : ForwardScanDirection,
-								 search->snapshot);
+	finder = finder_open(range->after, range->through,
+						 range->backward ? BackwardScanDirection : ForwardScanDirection,
+						 search->snapshot);
+	candidates = tag_query_candidates(finder, search->query, false);
 	fetcher = fetcher_open(range, search->snapshot);
 	while (!search->is_done && (position = candidates_next(candidates)) != 0)
 	{
@@ -80,7 +81,7 @@ search_indexes(Search *search, const EventFilter *range)
 			candidates_report_miss(candidates);
 	}
 	fetcher_close(fetcher);
-	candidates_close(candidates);
+	finder_close(finder);
 }
 
 void
@@ -89,7 +90,7 @@ visit_matches(const TagQuery *query, const EventFilter *range, Snapshot snapshot
 {
 	Search search = {query, snapshot, range->as_stored, .visit = visit, .arg = arg};
 	int64 indexed_through = query->needs_tags  ? MAX_POSITION
-							: query->count > 0 ? type_index_end(snapshot)
+							: query->count > 0 ? list_read(LIST_TYPES, snapshot)->position
 											   : 0;
 	EventFilter indexed = *range;
 	EventFilter rest = *range;

@@ -8,9 +8,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_operator.h"
 #include "catalog/pg_opfamily.h"
-#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -19,167 +17,27 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 #include "utils/snapmgr.h"
 
 #include "archive/directory.h"
 #include "core/compat.h"
-#include "core/extension.h"
+#include "index/list.h"
 #include "log/stream.h"
-#include "read/view_scan.h"
+#include "read/view_conditions.h"
+#include "read/view_plan.h"
 
 /* The share of the log that a bound on the position, or a category, is taken to leave. */
 #define NARROWED_SHARE 0.2
 
-typedef struct Condition
-{
-	RestrictInfo *clause;
-	Subject subject;
-	int strategy;
-	Expr *value;
-} Condition;
+/* A look-up in a position list, with the events that no list has yet, costs as much as this many. */
+#define LOOKUP_EVENTS 400
 
 typedef struct LogSize
 {
 	double events;
 	double streams;
 } LogSize;
-
-static bool
-is_field(const Node *node, const RelOptInfo *relation, EventField field)
-{
-	const Var *var = (const Var *) node;
-
-	return IsA(node, Var) && var->varno == (int) relation->relid && var->varlevelsup == 0 &&
-		   var->varattno == field + 1;
-}
-
-static bool
-is_call_of(const Node *node, const char *own_function)
-{
-	const FuncExpr *call = (const FuncExpr *) node;
-
-	return IsA(node, FuncExpr) &&
-		   get_func_namespace(call->funcid) == get_rel_namespace(extension_relation("events")) &&
-		   strcmp(get_func_name(call->funcid), own_function) == 0;
-}
-
-static bool
-is_category_of_stream(const Node *node, const RelOptInfo *relation)
-{
-	const FuncExpr *call = (const FuncExpr *) node;
-
-	return is_call_of(node, "category") && list_length(call->args) == 1 &&
-		   is_field(linitial(call->args), relation, FIELD_STREAM);
-}
-
-static Subject
-subject_of(const Node *node, const RelOptInfo *relation)
-{
-	return is_field(node, relation, FIELD_POSITION)	 ? SUBJECT_POSITION
-		   : is_field(node, relation, FIELD_VERSION) ? SUBJECT_VERSION
-		   : is_field(node, relation, FIELD_STREAM)	 ? SUBJECT_STREAM
-		   : is_field(node, relation, FIELD_TYPE)	 ? SUBJECT_TYPE
-		   : is_field(node, relation, FIELD_ID)		 ? SUBJECT_ID
-		   : is_category_of_stream(node, relation)	 ? SUBJECT_CATEGORY
-													 : SUBJECT_COUNT;
-}
-
-/* The strategy by which the cursor can stand in for the operator, or InvalidStrategy. */
-static int
-strategy_of(Subject subject, Oid comparison, Oid collation)
-{
-	if (!OidIsValid(comparison))
-		return InvalidStrategy;
-	if (subject == SUBJECT_POSITION || subject == SUBJECT_VERSION)
-		return get_op_opfamily_strategy(comparison, INTEGER_BTREE_FAM_OID);
-	if (subject == SUBJECT_ID)
-		return get_opcode(comparison) == F_UUID_EQ ? BTEqualStrategyNumber : InvalidStrategy;
-	if (subject != SUBJECT_COUNT && comparison == TextEqualOperator && OidIsValid(collation) &&
-		get_collation_isdeterministic(collation))
-		return BTEqualStrategyNumber;
-	return InvalidStrategy;
-}
-
-static bool
-match_clause(const Expr *clause, const RelOptInfo *relation, Condition *condition)
-{
-	if (IsA(clause, OpExpr) && list_length(((const OpExpr *) clause)->args) == 2)
-	{
-		const OpExpr *test = (const OpExpr *) clause;
-		bool is_reversed = subject_of(linitial(test->args), relation) == SUBJECT_COUNT;
-
-		condition->subject = subject_of(list_nth(test->args, is_reversed ? 1 : 0), relation);
-		condition->value = list_nth(test->args, is_reversed ? 0 : 1);
-		condition->strategy =
-			strategy_of(condition->subject, is_reversed ? get_commutator(test->opno) : test->opno,
-						test->inputcollid);
-		return condition->strategy != InvalidStrategy;
-	}
-	if (IsA(clause, ScalarArrayOpExpr))
-	{
-		const ScalarArrayOpExpr *test = (const ScalarArrayOpExpr *) clause;
-
-		condition->subject = subject_of(linitial(test->args), relation);
-		condition->value = lsecond(test->args);
-		condition->strategy = STRATEGY_ANY;
-		return test->useOr && condition->subject != SUBJECT_VERSION &&
-			   strategy_of(condition->subject, test->opno, test->inputcollid) ==
-				   BTEqualStrategyNumber;
-	}
-	return false;
-}
-
-/* Puts their arguments in the place of the calls that ask the feed for a position. */
-static Node *
-without_feed_calls(Node *node, void *context)
-{
-	if (node != NULL && (is_call_of(node, "head") || is_call_of(node, "position_at")))
-		return without_feed_calls((Node *) ((FuncExpr *) node)->args, context);
-	return expression_tree_mutator(node, without_feed_calls, context);
-}
-
-static bool
-is_bound_on_position(const Condition *condition)
-{
-	return condition->subject == SUBJECT_POSITION && condition->strategy != STRATEGY_ANY;
-}
-
-/*
- * head and position_at are volatile only because they take a snapshot of their own.  Asking them
- * once is what the query means, provided that the executor does not ask again.
- */
-static bool
-has_one_value_for_scan(const Condition *condition)
-{
-	Node *value = (Node *) condition->value;
-
-	return !contain_volatile_functions(value) ||
-		   (is_bound_on_position(condition) &&
-			!contain_volatile_functions(without_feed_calls(value, NULL)));
-}
-
-static List *
-find_conditions(PlannerInfo *root, RelOptInfo *relation, List *clauses)
-{
-	List *conditions = NIL;
-	ListCell *cell;
-
-	foreach(cell, clauses)
-	{
-		Condition *condition = palloc(sizeof(Condition));
-		RestrictInfo *clause = condition->clause = lfirst(cell);
-
-		if (!clause->pseudoconstant && restriction_is_securely_promotable(clause, relation) &&
-			match_clause(clause->clause, relation, condition) &&
-			!bms_is_member((int) relation->relid, pull_varnos(root, (Node *) condition->value)) &&
-			has_one_value_for_scan(condition))
-			conditions = lappend(conditions, condition);
-	}
-	return conditions;
-}
 
 static bool
 has_condition(List *conditions, Subject subject, int strategy)
@@ -193,14 +51,42 @@ has_condition(List *conditions, Subject subject, int strategy)
 	return false;
 }
 
+/* Sets how many events have each value, and returns how many the index has yet to reach. */
+static double
+estimate_index(const FieldIndex *index, const LogSize *size, double *per_value)
+{
+	const PositionList *list = list_read(index->list, SnapshotSelf);
+	int64 behind = list_read(LIST_TYPES, SnapshotSelf)->position - list->position;
+	double entries = 0;
+	double keys = 0;
+
+	/* The largest block has the best share of all values. */
+	for (int i = 0; i < list->block_count; i++)
+		if ((double) list->blocks[i].entry_count > entries)
+		{
+			entries = (double) list->blocks[i].entry_count;
+			keys = (double) list->blocks[i].key_count;
+		}
+	*per_value = keys > 0 ? entries / keys : size->events * DEFAULT_EQ_SEL;
+	return list->position == 0 ? size->events : Min((double) Max(behind, 0), size->events);
+}
+
+static double
+selectivity(PlannerInfo *root, RelOptInfo *relation, List *clauses)
+{
+	return clauselist_selectivity(root, clauses, (int) relation->relid, JOIN_INNER, NULL);
+}
+
 /* Returns the rows that the scan gives, and sets the number of events that it looks at. */
 static double
 estimate_rows(PlannerInfo *root, RelOptInfo *relation, List *clauses, double *scanned)
 {
 	const LogSize *size = relation->fdw_private;
 	List *filters = list_copy(clauses);
-	double by_position = size->events;
-	double by_stream = size->events;
+	List *looked_up = NIL;
+	double by_key = size->events;
+	double by_field = size->events;
+	double unindexed = 0;
 	double share = 1;
 	ListCell *cell;
 
@@ -210,21 +96,35 @@ estimate_rows(PlannerInfo *root, RelOptInfo *relation, List *clauses, double *sc
 		bool is_list = condition->strategy == STRATEGY_ANY;
 		bool is_exact = is_list || condition->strategy == BTEqualStrategyNumber;
 		double values = is_list ? compat_array_length(root, (Node *) condition->value) : 1;
+		double per_value;
 
 		if (condition->subject == SUBJECT_ID ||
 			(condition->subject == SUBJECT_POSITION && is_exact))
-			by_position = Min(by_position, values);
+			by_key = Min(by_key, values);
 		else if (condition->subject == SUBJECT_STREAM)
-			by_stream = Min(by_stream, values * size->events / size->streams);
+			by_key = Min(by_key, values * size->events / size->streams);
 		else if (condition->subject == SUBJECT_POSITION || condition->subject == SUBJECT_CATEGORY)
 			share *= NARROWED_SHARE;
+		else if (condition->index != NULL)
+		{
+			unindexed += LOOKUP_EVENTS + estimate_index(condition->index, size, &per_value);
+			by_field = Min(by_field, values * per_value);
+		}
 		else
+		{
+			if (condition->subject != SUBJECT_VERSION)
+				looked_up = lappend(looked_up, condition->clause);
 			continue;
+		}
 		filters = list_delete_ptr(filters, condition->clause);
 	}
-	*scanned = clamp_row_est(Min(by_position, Min(by_stream, size->events * share)));
-	return clamp_row_est(
-		*scanned * clauselist_selectivity(root, filters, (int) relation->relid, JOIN_INNER, NULL));
+
+	*scanned = Min(by_key, size->events * share);
+	*scanned = Min(*scanned, by_field + unindexed);
+	*scanned = clamp_row_est(
+		Min(*scanned, size->events * selectivity(root, relation, looked_up) + LOOKUP_EVENTS));
+	return clamp_row_est(Min(Min(by_key, by_field), size->events * share) *
+						 selectivity(root, relation, filters));
 }
 
 static double
@@ -302,49 +202,68 @@ add_scan_path(PlannerInfo *root, RelOptInfo *relation, Relids outer)
 	}
 	add_path(relation, (Path *) compat_foreign_path(root, relation, rows, startup,
 													startup + scanned * per_event, order, outer,
-													list_make1_int(is_backward)));
+													list_make1(makeBoolean(is_backward))));
 }
 
-static bool
-member_is_field(PlannerInfo *root, RelOptInfo *relation, EquivalenceClass *class,
-				EquivalenceMember *member, void *field)
+typedef struct MemberSearch
 {
-	return is_field((Node *) member->em_expr, relation, *(EventField *) field);
+	Expr *current; /* or NULL until one is found */
+	List *done;
+} MemberSearch;
+
+/* Each search picks one subject that no earlier one has. */
+static bool
+member_is_next_subject(PlannerInfo *root, RelOptInfo *relation, EquivalenceClass *class,
+					   EquivalenceMember *member, void *arg)
+{
+	MemberSearch *search = arg;
+	List *keys;
+
+	if (search->current == NULL && !list_member(search->done, member->em_expr) &&
+		subject_of((Node *) member->em_expr, relation, &keys) != SUBJECT_COUNT)
+		search->current = member->em_expr;
+	return equal(search->current, member->em_expr);
 }
 
 static List *
 join_clauses(PlannerInfo *root, RelOptInfo *relation)
 {
-	EventField fields[] = {FIELD_POSITION, FIELD_STREAM, FIELD_ID};
+	MemberSearch search = {0};
 	List *clauses = NIL;
 	ListCell *cell;
 
 	foreach(cell, relation->joininfo)
 		if (join_clause_is_movable_to(lfirst(cell), relation))
 			clauses = lappend(clauses, lfirst(cell));
-	for (size_t i = 0; relation->has_eclass_joins && i < lengthof(fields); i++)
+	while (relation->has_eclass_joins)
+	{
 		clauses = list_concat(clauses, generate_implied_equalities_for_column(
-										   root, relation, member_is_field, &fields[i],
+										   root, relation, member_is_next_subject, &search,
 										   relation->lateral_referencers));
+		if (search.current == NULL)
+			break;
+		search = (MemberSearch){NULL, lappend(search.done, search.current)};
+	}
 	return clauses;
 }
 
+/* The scan's own conditions are included, as they decide whether an index can serve a join's. */
 static void
 add_paths(PlannerInfo *root, RelOptInfo *relation, Oid table)
 {
+	List *clauses = list_concat(join_clauses(root, relation), relation->baserestrictinfo);
 	ListCell *cell;
 
 	add_scan_path(root, relation, relation->lateral_relids);
-	foreach(cell, find_conditions(root, relation, join_clauses(root, relation)))
+	foreach(cell, find_conditions(root, relation, clauses))
 	{
 		Condition *condition = lfirst(cell);
-		Relids outer = bms_union(condition->clause->clause_relids, relation->lateral_relids);
+		Relids outer =
+			bms_del_member(bms_copy(condition->clause->clause_relids), (int) relation->relid);
 
-		outer = bms_del_member(outer, (int) relation->relid);
-		if (!bms_is_empty(outer) &&
-			(condition->subject == SUBJECT_POSITION || condition->subject == SUBJECT_STREAM ||
-			 condition->subject == SUBJECT_ID))
-			add_scan_path(root, relation, outer);
+		if (!bms_is_empty(outer) && condition->subject != SUBJECT_VERSION &&
+			condition->subject != SUBJECT_CATEGORY)
+			add_scan_path(root, relation, bms_union(outer, relation->lateral_relids));
 	}
 }
 
@@ -363,7 +282,9 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid table, ForeignPath *path,
 
 		values = lappend(values, condition->value);
 		description =
-			lappend_int(lappend_int(description, condition->subject), condition->strategy);
+			lappend(description,
+					list_make4(makeInteger(condition->subject), makeInteger(condition->strategy),
+							   condition->keys, makeString(condition_label(condition))));
 		if (is_bound_on_position(condition) && contain_mutable_functions((Node *) condition->value))
 			settled = lappend(settled, condition->clause);
 	}

@@ -3,6 +3,7 @@
  *		Running the foreign scan behind the events view.
  *
  * It opens one cursor, or one for each of a list of streams or positions, as rows are asked for.
+ * Only a cursor of the whole log is narrowed by the indexes.
  */
 #include "postgres.h"
 
@@ -19,17 +20,20 @@
 
 #include "core/compat.h"
 #include "read/by_id.h"
-#include "read/cursor.h"
-#include "read/view_scan.h"
+#include "read/stream_prefix.h"
+#include "read/view_lookups.h"
+#include "read/view_plan.h"
 
 typedef struct ViewScan
 {
-	List *values;		  /* of ExprState */
+	List *values; /* of ExprState */
+	Indexes *indexes;
 	MemoryContext memory; /* for the rest, which starts anew with each rescan */
 	bool has_started;
 	EventFilter filter;
 	const NameSet *streams;
 	int64 *positions;
+	List *lookups;	/* of Lookup */
 	int part_count; /* the cursors to open: one for each position, or else for each stream */
 	int next_part;
 	int position_count;
@@ -58,6 +62,7 @@ begin_scan(ForeignScanState *node, int flags)
 
 	require_event_columns(RelationGetDescr(node->ss.ss_currentRelation));
 	scan->values = ExecInitExprList(((ForeignScan *) node->ss.ps.plan)->fdw_exprs, &node->ss.ps);
+	scan->indexes = indexes_unread();
 	scan->memory =
 		AllocSetContextCreate(CurrentMemoryContext, "events view", ALLOCSET_DEFAULT_SIZES);
 }
@@ -153,34 +158,81 @@ list_names(const NameSet **set, const Datum *elements, int count)
 }
 
 static void
-apply_condition(ViewScan *scan, Subject subject, int strategy, Datum value, Oid type,
-				Snapshot snapshot)
+apply_prefix(ViewScan *scan, Lookup *lookup)
+{
+	text *prefix = prefix_of(DatumGetTextPP(lookup->values[0]), lookup->strategy == STRATEGY_LIKE);
+	Datum category = PointerGetDatum(category_of(prefix));
+
+	if (prefix_has_category(prefix))
+		list_names(&scan->filter.categories, &category, 1);
+	lookup->values[0] = PointerGetDatum(prefix);
+	scan->lookups = lappend(scan->lookups, lookup);
+}
+
+static void
+apply_condition(ViewScan *scan, Lookup *condition, Snapshot snapshot)
 {
 	EventFilter *filter = &scan->filter;
+	const Datum *values = condition->values;
 	int64 first = filter->after + 1;
-	Datum *elements = &value;
-	int count = 1;
 
-	if (strategy == STRATEGY_ANY)
-		elements = elements_of(value, &type, &count);
+	switch (condition->subject)
+	{
+		case SUBJECT_STREAM:
+			list_names(&scan->streams, values, condition->count);
+			break;
+		case SUBJECT_CATEGORY:
+			list_names(&filter->categories, values, condition->count);
+			break;
+		case SUBJECT_TYPE:
+			list_names(&filter->types, values, condition->count);
+			break;
+		case SUBJECT_ID:
+			list_positions_of_ids(scan, values, condition->count, snapshot);
+			break;
+		case SUBJECT_VERSION:
+			narrow_range(&filter->from_version, &filter->to_version, condition->strategy,
+						 number_of(values[0], condition->type));
+			break;
+		case SUBJECT_POSITION:
+			if (condition->strategy == STRATEGY_ANY)
+				list_positions(scan, values, condition->count, condition->type);
+			else
+				narrow_range(&first, &filter->through, condition->strategy,
+							 number_of(values[0], condition->type));
+			filter->after = first - 1;
+			break;
+		case SUBJECT_STREAM_PREFIX:
+			apply_prefix(scan, condition);
+			break;
+		default:
+			scan->lookups = lappend(scan->lookups, condition);
+	}
+}
 
-	if (subject == SUBJECT_STREAM)
-		list_names(&scan->streams, elements, count);
-	else if (subject == SUBJECT_CATEGORY)
-		list_names(&filter->categories, elements, count);
-	else if (subject == SUBJECT_TYPE)
-		list_names(&filter->types, elements, count);
-	else if (subject == SUBJECT_ID)
-		list_positions_of_ids(scan, elements, count, snapshot);
-	else if (subject == SUBJECT_VERSION)
-		narrow_range(&filter->from_version, &filter->to_version, strategy, number_of(value, type));
-	else if (strategy == STRATEGY_ANY)
-		list_positions(scan, elements, count, type);
+/* NULL if its value is, so that nothing matches. */
+static Lookup *
+evaluate_condition(ForeignScanState *node, int number)
+{
+	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
+	ExprState *expression = list_nth(((ViewScan *) node->fdw_state)->values, number);
+	Lookup *condition = palloc(sizeof(Lookup));
+	bool isnull;
+	Datum value = ExecEvalExprSwitchContext(expression, node->ss.ps.ps_ExprContext, &isnull);
+
+	if (isnull)
+		return NULL;
+	*condition =
+		(Lookup){PLAN_SUBJECT(plan, number), PLAN_STRATEGY(plan, number), PLAN_KEYS(plan, number),
+				 getBaseType(exprType((Node *) expression->expr)), .count = 1};
+	if (condition->strategy == STRATEGY_ANY || condition->strategy == STRATEGY_ALL)
+		condition->values = elements_of(value, &condition->type, &condition->count);
 	else
 	{
-		narrow_range(&first, &filter->through, strategy, number_of(value, type));
-		filter->after = first - 1;
+		condition->values = palloc(sizeof(Datum));
+		condition->values[0] = value;
 	}
+	return condition;
 }
 
 static void
@@ -188,22 +240,17 @@ start_scan(ForeignScanState *node)
 {
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	ViewScan *scan = node->fdw_state;
-	ListCell *cell;
 
-	*scan = (ViewScan){scan->values, scan->memory, .has_started = true, .filter = ALL_EVENTS};
+	*scan = (ViewScan){scan->values, scan->indexes, scan->memory, .has_started = true,
+					   .filter = ALL_EVENTS};
 	scan->filter.backward = PLAN_IS_BACKWARD(plan);
-	foreach(cell, scan->values)
+	for (int i = 0; i < list_length(scan->values); i++)
 	{
-		ExprState *expression = lfirst(cell);
-		int number = foreach_current_index(cell);
-		bool isnull;
-		Datum value = ExecEvalExprSwitchContext(expression, node->ss.ps.ps_ExprContext, &isnull);
+		Lookup *condition = evaluate_condition(node, i);
 
-		if (isnull)
+		if (condition == NULL)
 			return;
-		apply_condition(scan, PLAN_SUBJECT(plan, number), PLAN_STRATEGY(plan, number), value,
-						getBaseType(exprType((Node *) expression->expr)),
-						node->ss.ps.state->es_snapshot);
+		apply_condition(scan, condition, node->ss.ps.state->es_snapshot);
 	}
 	scan->part_count = scan->positions != NULL ? scan->position_count
 					   : scan->streams != NULL ? scan->streams->count
@@ -226,6 +273,9 @@ open_next_part(ViewScan *scan, Snapshot snapshot)
 		filter.stream = cstring_to_text_with_len(scan->streams->names[part].bytes,
 												 scan->streams->names[part].length);
 	scan->cursor = cursor_open(&filter, snapshot);
+	if (scan->positions == NULL && scan->streams == NULL && scan->lookups != NIL &&
+		filter.through - filter.after > 1)
+		narrow_by_lookups(scan->cursor, &filter, scan->lookups, scan->indexes);
 }
 
 static void
@@ -274,13 +324,15 @@ stop_scan(ForeignScanState *node)
 static void
 explain_scan(ForeignScanState *node, ExplainState *state)
 {
-	static const char *const names[] = {"position", "version", "stream", "category", "type", "id"};
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
+	List *labels = NIL;
 	List *subjects = NIL;
+	ListCell *cell;
 
 	for (int i = 0; i < list_length(plan->fdw_exprs); i++)
-		subjects =
-			list_append_unique_ptr(subjects, unconstify(char *, names[PLAN_SUBJECT(plan, i)]));
+		labels = list_append_unique(labels, makeString(PLAN_LABEL(plan, i)));
+	foreach(cell, labels)
+		subjects = lappend(subjects, strVal(lfirst(cell)));
 	if (subjects != NIL)
 		ExplainPropertyList("Narrowed By", subjects, state);
 	if (PLAN_IS_BACKWARD(plan))

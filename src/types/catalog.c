@@ -40,12 +40,6 @@ enum
 	COLUMN_SUBJECT_PATH,
 };
 
-typedef struct TypeRules
-{
-	text *type;
-	List *rules;
-} TypeRules;
-
 static Catalog *cached;
 static bool is_current;
 static Oid cached_for;

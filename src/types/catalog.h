@@ -30,12 +30,18 @@ typedef struct Protection
 	List *subject_keys;
 } Protection;
 
+typedef struct TypeRules
+{
+	text *type;
+	List *rules;
+} TypeRules;
+
 #define TYPE_FILTER_BITS 1024
 
 typedef struct RuleIndex
 {
 	uint64 filter[TYPE_FILTER_BITS / 64]; /* turns most other types away without a search */
-	List *types;						  /* in order of name */
+	List *types;						  /* of TypeRules, in order of name */
 } RuleIndex;
 
 typedef struct Catalog

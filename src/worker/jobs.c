@@ -10,6 +10,7 @@
 
 #include "append/activation.h"
 #include "archive/policy.h"
+#include "archive/repack.h"
 #include "audit/seal.h"
 #include "lifecycle/binding.h"
 #include "projection/erased_rows.h"
@@ -25,7 +26,6 @@
 /* This bounds both the lag that standbys gain and the commits that the primary spends on them. */
 #define SETTLE_REST_MS 100
 #define STANDBY_DOWN_REST_MS 1000
-#define INDEX_REST_MS 1000
 
 static List *
 tasks_of(const Job *job)
@@ -67,24 +67,17 @@ record_settled(const TaskSpec *task)
 	return (TaskOutcome){.rest_ms = SETTLE_REST_MS};
 }
 
-static TaskOutcome
-extend_indexes(const TaskSpec *task)
-{
-	bool more = indexes_extend();
-
-	return (TaskOutcome){.again = more, .rest_ms = more ? 0 : INDEX_REST_MS};
-}
-
 const Job jobs[] = {
 	[JOB_LIST_TASKS] = {"looking for work", list_tasks, .topic = TOPIC_DEFINITIONS},
 	{"recording the settled position", record_settled, .topic = TOPIC_ANY_APPEND},
-	{"indexing events by time", extend_indexes, .topic = TOPIC_ANY_APPEND},
+	{"indexing events", indexer_step, indexer_tasks},
 	{"firing timers", timers_run_task, .topic = TOPIC_TIMERS},
 	{"applying events", projection_run_partition, projection_partition_tasks},
 	{"rebuilding", projection_run_rebuild, projection_rebuild_tasks},
 	{"erasing", projection_run_erasures, projection_erasure_tasks},
 	{"making snapshots", projection_run_snapshots, projection_snapshot_tasks},
 	{"archiving", archive_policy_step, archive_policy_tasks},
+	{"repacking the archive", repack_step, repack_tasks},
 	{"moving idle partitions on", subscription_move_idle_partitions, subscription_idle_tasks},
 	{"notifying", subscription_notify, subscription_notify_tasks},
 	{"sealing the log", seal_run_task, .topic = TOPIC_ANY_APPEND},

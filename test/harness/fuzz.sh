@@ -10,7 +10,7 @@ begin_run
 
 clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fno-strict-aliasing \
 	-D_GNU_SOURCE -Isrc -isystem "$("$PG_CONFIG" --includedir-server)" -o "$RUN/segment" \
-	test/fuzz/segment.c src/archive/{segment,packing}.c \
+	test/fuzz/segment.c src/archive/segment.c src/core/packing.c \
 	-L"$("$PG_CONFIG" --pkglibdir)" -L"$("$PG_CONFIG" --libdir)" -lpgcommon -lpgport -lzstd
 
 mkdir -p results

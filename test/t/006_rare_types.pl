@@ -18,7 +18,7 @@ $session->query(<<~'SQL');
 	FROM generate_series(1, 30000) n;
 	CREATE TABLE public.model AS SELECT position, stream, type FROM events;
 	SQL
-$node->wait_for_query('SELECT count(*) FROM event_store.time_marks', 7);
+$node->wait_for_query('SELECT min(position) FROM event_store.position_lists', 30_000);
 
 sub check_reads
 {

@@ -46,7 +46,7 @@ sub append_if
 	return $main->sqlstate(qq{SELECT event_store.append_if('[{"stream": "new-1", "type": "New"}]', '$query')});
 }
 
-$node->wait_for_query(q{SELECT count(*) FROM event_store.type_blocks WHERE type = ''}, 2);
+$node->wait_for_query('SELECT min(position) > 9000 FROM event_store.position_lists');
 is($main->query('TABLE mistakes'), '', 'with the type index');
 
 my $fetched = $main->query(<<~'SQL');
@@ -81,8 +81,8 @@ is(append_if('[{"types": ["Doomed"]}]'), 'VE005', 'and an archived type');
 $main->query(q{SELECT event_store.append('doomed-1', 'Doomed', tags => '{secret}')});
 $main->query(q{SELECT event_store.delete_stream('doomed-1')});
 is(append_if('[{"tags": ["secret"]}, {"types": ["Doomed"]}]'), '00000', 'but not a deleted stream');
-is($main->query(q{SELECT tag, type FROM event_store.stored_tags WHERE tag NOT LIKE 'tag:%'}),
-	'shared|Kept', 'whose tags are gone');
+is($main->query(q{SELECT tag FROM event_store.stored_tags WHERE tag NOT LIKE 'tag:%'}), '', 'whose tags are gone');
+is($main->query(q{SELECT stream FROM event_store.read_tagged('[{"tags": ["shared"]}]')}), 'kept-1', 'while others keep theirs');
 
 my $late = q{SELECT string_agg(stream, ' ') FROM event_store.read_tagged('[{"tags": ["late"]}]')};
 $main->query(q{BEGIN; SELECT event_store.append('slow-1', 'Put', tags => '{late}')});

@@ -120,7 +120,7 @@ $restorer->quit;
 is($node->sqlstate($APPEND, %copy), '00000', 'but not afterwards');
 
 for my $table (qw(stored_events stored_streams stored_tags archived_runs archived_segments archive_summary
-	consumers checkpoints projection_definitions))
+	archived_chunks position_lists consumers checkpoints projection_definitions))
 {
 	my $is_its_data = sub { /TABLE DATA event_store $table / };
 
@@ -147,7 +147,7 @@ is($node->query(q{SELECT last_value FROM position_counter}, %copy), 9, 'but has 
 is($node->query(q{SELECT FROM create_subscription('fourth'); SELECT count(*) FROM subscriptions}, %copy),
 	3, 'a new consumer overwrites no other');
 misses_nothing('appends go on', $node, $cursor, %copy);
-is($node->query('SELECT count(*) FROM stored_tags', %copy), 9, 'and no row has been loaded twice');
+is($node->query('SELECT count(*) FROM stored_tags', %copy), 6, 'and no row has been loaded twice');
 
 is($node->sqlstate("ALTER SEQUENCE position_counter INCREMENT -1; $APPEND", %copy), '55000', 'a counter that falls is refused');
 

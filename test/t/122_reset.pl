@@ -14,11 +14,12 @@ my %was_filled = map { $_ => 1 } split ' ', $node->query($filled);
 
 # A new table must be sorted here, so that none loses definitions or keeps data by oversight.
 my @kept = qw(checkpoints consumers former_read_models home_encoding projection_definitions
-  stored_archive_policies stored_event_types stored_protections subscription_definitions);
-my @emptied = qw(archive_summary archived_categories archived_ids archived_runs archived_segments deleted_events
-  erasure_counts follows key_sources outside_writes parked_keys projection_snapshots protected_values saved_snapshots
+  stored_archive_policies stored_event_types stored_indexes stored_protections subscription_definitions);
+my @emptied = qw(archive_summary archived_categories archived_chunks archived_runs archived_segments deleted_events
+  erasure_counts follows key_sources list_chunks outside_writes parked_keys position_lists
+  projection_snapshots protected_values saved_snapshots
   skips snapshot_series staged_rows stored_events stored_import_notes stored_import_runs stored_import_transactions
-  stored_seals stored_streams stored_tags stored_timers time_marks type_blocks);
+  stored_seals stored_streams stored_tags stored_timers time_marks);
 is(join(' ', sort keys %was_filled), join(' ', sort @kept, @emptied), 'each table is listed here');
 
 my $superuser = $node->session;

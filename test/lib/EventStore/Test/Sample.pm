@@ -52,7 +52,7 @@ sub finish_sample
 		q{SELECT next_recorded_at IS NULL FROM archive_policies},
 		q{SELECT settled_position = head() FROM marker},
 		q{SELECT min(position) >= (SELECT max(position) FROM events WHERE stream ^@ 'account') FROM snapshot_series},
-		q{SELECT EXISTS (TABLE type_blocks) AND EXISTS (TABLE time_marks)});
+		q{SELECT bool_and(position >= head()) AND EXISTS (TABLE time_marks) FROM indexes});
 	return;
 }
 

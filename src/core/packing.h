@@ -2,8 +2,8 @@
  * packing.h
  *		Lists of integers in few bits, least significant first on every machine.
  */
-#ifndef ARCHIVE_PACKING_H
-#define ARCHIVE_PACKING_H
+#ifndef CORE_PACKING_H
+#define CORE_PACKING_H
 
 #include "lib/stringinfo.h"
 

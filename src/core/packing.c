@@ -10,7 +10,7 @@
 #include "port/pg_bitutils.h"
 #include "port/pg_bswap.h"
 
-#include "archive/packing.h"
+#include "core/packing.h"
 
 /* A wider value might not fit one 64-bit word together with its offset in a byte. */
 #define MAX_PARTIAL_WIDTH 56
