@@ -43,7 +43,7 @@ lock_stream(text *name)
 }
 
 bool
-try_lock_stream(text *name)
+try_lock_stream(text *name, Stream *stream)
 {
 	bool is_free;
 	Claim claim;
@@ -54,6 +54,7 @@ try_lock_stream(text *name)
 	if (is_free)
 		keep(&log, &claim);
 	log_close(&log);
+	*stream = claim.stream;
 	return is_free;
 }
 

@@ -11,6 +11,6 @@
 extern Stream lock_stream(text *name);
 
 /* The same without waiting.  Returns false if the stream is another transaction's. */
-extern bool try_lock_stream(text *name);
+extern bool try_lock_stream(text *name, Stream *stream);
 
 #endif

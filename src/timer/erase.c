@@ -98,7 +98,7 @@ timers_scrub_error(text *stream)
 	if (!stream_has_failing_timer(stream))
 		return;
 	(void) lock_stream(stream);
-	timer = timer_first(stream, DT_NOBEGIN);
+	timer = timer_first(stream);
 	if (timer == NULL || timer->error == NULL)
 		return;
 	timer->error = cstring_to_text(SCRUBBED_MESSAGE);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
@@ -22,7 +23,7 @@ due_timer(const Timer *timer)
 {
 	DueTimer *due = palloc(sizeof(DueTimer));
 
-	*due = (DueTimer){text_copy(timer->event.stream), timer->due_at};
+	*due = (DueTimer){text_copy(timer->event.stream), text_copy(timer->name)};
 	return due;
 }
 
@@ -38,13 +39,13 @@ timer_event(const Timer *timer)
 	return event;
 }
 
-/* NULL if it has gone or moved meanwhile, or another has been put before it. */
+/* NULL if it has gone or been put off meanwhile, or another has been put before it. */
 Timer *
 timer_still_due(const DueTimer *due, TimestampTz now)
 {
-	Timer *timer = timer_first(due->stream, due->due_at);
+	Timer *timer = timer_named(due->stream, due->name);
 
-	if (timer == NULL || timer->wake_at == 0 || timer->due_at != due->due_at)
+	if (timer == NULL || timer->wake_at == 0)
 		return NULL;
 	return Max(timer->wake_at, timer->due_at) <= now ? timer : NULL;
 }
@@ -62,22 +63,24 @@ is_called_off(const Timer *timer)
 	return first_event(filter, LATEST_ROWS) != NULL;
 }
 
-/*
- * Returns whether it appended.  Sets *next to the timer that followed it, which an inline handler may
- * have changed since.  The row goes first, so that such a handler can set it again.
- */
-bool
-timer_fire(Timer *timer, Timer **next)
+/* The row goes first, so that an inline handler can set it again.  "known" is as for an append. */
+Firing
+timer_fire(Timer *timer, Stream *known)
 {
 	Event event = timer_event(timer);
-	StreamAppend append = {event.stream, ANY_VERSION, .events = &event, .count = 1,
-						   .has_erased_values = timer->has_erased_values};
+	StreamAppend append = {event.stream,	 ANY_VERSION,
+						   .events = &event, .count = 1,
+						   .known = known,	 .has_erased_values = timer->has_erased_values};
+	Timer *next = timer_remove(timer);
+	StreamAppend **written;
+	CommandId command;
 
-	*next = timer_remove(timer);
 	if (is_called_off(timer))
-		return false;
-	append_all(&append, 1);
-	return true;
+		return (Firing){.next = next};
+	written = append_write(&append, 1, POSITIONS_BY_STREAM);
+	command = GetCurrentCommandId(false);
+	append_finish(written, 1);
+	return (Firing){true, GetCurrentCommandId(false) != command, next};
 }
 
 typedef struct Search
@@ -146,12 +149,11 @@ timers_fire_earliest(TimestampTz as_of, int64 *appended)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		DueTimer *due = lfirst(cell);
 		Timer *timer;
-		Timer *next;
 
 		CHECK_FOR_INTERRUPTS();
 		(void) lock_stream(due->stream);
-		if ((timer = timer_still_due(due, as_of)) != NULL)
-			*appended += timer_fire(timer, &next);
+		if ((timer = timer_still_due(due, search.as_of)) != NULL)
+			*appended += timer_fire(timer, NULL).has_appended;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

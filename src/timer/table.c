@@ -97,13 +97,27 @@ timer_named(text *stream, text *name)
 		BOUND_EQUAL(0, PointerGetDatum(stream)), BOUND_EQUAL(1, PointerGetDatum(name))));
 }
 
-/* The first of those due from then on.  The bound spares a walk over all that have been fired. */
+#define first_in_order(...) \
+	timer_if_any(store_table_fetch(&stored_timers, TIMERS_IN_ORDER, OWNED_ROWS, \
+								   ForwardScanDirection, __VA_ARGS__))
+
 Timer *
-timer_first(text *stream, TimestampTz due_from)
+timer_first(text *stream)
 {
-	return timer_if_any(store_table_fetch(
-		&stored_timers, TIMERS_IN_ORDER, OWNED_ROWS, ForwardScanDirection,
-		BOUND_EQUAL(0, PointerGetDatum(stream)), BOUND_FROM(1, TimestampTzGetDatum(due_from))));
+	return first_in_order(BOUND_EQUAL(0, PointerGetDatum(stream)));
+}
+
+/* To start from the stream's first would mean a walk over all that have been fired. */
+static Timer *
+timer_after(const Timer *removed)
+{
+	IndexBound of_stream = BOUND_EQUAL(0, PointerGetDatum(removed->event.stream));
+	Timer *next = first_in_order(of_stream, BOUND_EQUAL(1, TimestampTzGetDatum(removed->due_at)),
+								 BOUND_FROM(2, PointerGetDatum(removed->name)));
+
+	if (next != NULL)
+		return next;
+	return first_in_order(of_stream, BOUND_FROM(1, TimestampTzGetDatum(removed->due_at + 1)));
 }
 
 /* For a change that leaves the order of the stream's timers as it is. */
@@ -177,7 +191,7 @@ timer_set(Timer *timer)
 
 	if (replaced != NULL)
 		delete_row(replaced);
-	rival = timer_first(timer->event.stream, DT_NOBEGIN);
+	rival = timer_first(timer->event.stream);
 	if (rival == NULL || comes_before(timer, rival))
 	{
 		timer_wake_when_due(timer);
@@ -199,7 +213,7 @@ timer_remove(Timer *timer)
 	Timer *next;
 
 	delete_row(timer);
-	next = timer->wake_at != 0 ? timer_first(timer->event.stream, timer->due_at) : NULL;
+	next = timer->wake_at != 0 ? timer_after(timer) : NULL;
 	if (next != NULL)
 		timer_wake_when_due(next);
 	return next;

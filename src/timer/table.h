@@ -29,7 +29,7 @@ typedef struct Timer
 
 /* The caller has locked the stream.  A timer that is returned is a copy, or NULL for none. */
 extern Timer *timer_named(text *stream, text *name);
-extern Timer *timer_first(text *stream, TimestampTz due_from);
+extern Timer *timer_first(text *stream);
 extern void timer_set(Timer *timer);
 extern void timer_update(Timer *timer);
 extern void timer_wake_when_due(Timer *timer);

@@ -47,8 +47,9 @@ typedef struct Turn
 {
 	TimestampTz now;
 	TimestampTz deadline;
-	TimestampTz wake_at; /* for the timers that it leaves alone */
-	List *queue;		 /* of DueTimer, whose streams are ours */
+	TimestampTz wake_at;	  /* for the timers that it leaves alone */
+	List *queue;			  /* of DueTimer, whose streams are ours */
+	bool others_have_written; /* so what is known of those streams may be out of date */
 
 	/* A run is one subtransaction, which fires from "next" to the deadline, or else up to "end". */
 	int next;
@@ -78,7 +79,7 @@ queue_if_free(const Timer *timer, void *arg)
 		return false;
 	}
 	due = due_timer(timer);
-	if (try_lock_stream(due->stream))
+	if (try_lock_stream(due->stream, &due->known))
 		turn->queue = lappend(turn->queue, due);
 	else
 		turn->wake_at = Min(turn->wake_at, next_look_at(turn, timer));
@@ -95,6 +96,30 @@ run_goes_on(const Turn *turn, int first)
 	return turn->next == first || GetCurrentTimestamp() < turn->deadline;
 }
 
+/* The queue's entries stay as they are, since the run may be undone. */
+static void
+fire_next(Turn *turn, MemoryContext scratch)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	const DueTimer *due = list_nth(turn->queue, turn->next);
+	Timer *timer = timer_still_due(due, turn->now);
+	Stream known = due->known;
+	Firing firing = {0};
+
+	if (timer != NULL)
+		firing = timer_fire(timer, turn->others_have_written ? NULL : &known);
+	turn->others_have_written |= firing.others_have_written;
+	MemoryContextSwitchTo(caller);
+	if (firing.next != NULL && firing.next->due_at <= turn->now)
+	{
+		DueTimer *following = due_timer(firing.next);
+
+		following->known = known;
+		following->known.name = following->stream;
+		turn->queue = lappend(turn->queue, following);
+	}
+}
+
 static void
 run(void *arg)
 {
@@ -104,17 +129,9 @@ run(void *arg)
 
 	for (int first = turn->next; run_goes_on(turn, first); turn->next++)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		Timer *timer = timer_still_due(list_nth(turn->queue, turn->next), turn->now);
-		Timer *following = NULL;
-
 		CHECK_FOR_INTERRUPTS();
 		watchdog_note_progress();
-		if (timer != NULL)
-			(void) timer_fire(timer, &following);
-		MemoryContextSwitchTo(caller);
-		if (following != NULL && following->due_at <= turn->now)
-			turn->queue = lappend(turn->queue, due_timer(following));
+		fire_next(turn, scratch);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);

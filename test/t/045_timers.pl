@@ -93,6 +93,17 @@ cures($node, 'timers_failing', words => qr/cannot be appended/,
 	then => q{INSERT INTO allowed VALUES ('secret raised'), ('secret unknown'); SELECT settle()});
 is($session->query($by_history), "T1 T2 T3|299\nT1 T3|1", 'the rest follow once it is cancelled or mended');
 
+# Whichever timer fires first, its handler appends to the other streams that the worker has locked.
+$session->query(<<~'SQL');
+	CREATE FUNCTION tell_all(e event) RETURNS void LANGUAGE sql
+		BEGIN ATOMIC SELECT append('peer-' || n, 'Told') FROM generate_series(1, 3) n; END;
+	SELECT create_projection('tell_all', handler => 'tell_all', types => '{Rang}', mode => 'inline');
+	SELECT append('peer-' || n, 'Met'), set_timer('peer-' || n, 'a', now(), 'Rang') FROM generate_series(1, 3) n
+	SQL
+wait_for_timers(0);
+is($session->query(q{SELECT count(DISTINCT xmin::text), count(*) FROM stored_events WHERE stream ^@ 'peer' AND version > 1}),
+	'1|12', "an inline handler's appends fail no timer of the same turn");
+
 # A worker has appended and not committed, while a dump and a standby are made and the server crashes.
 $pause = $node->pause_at('timers_fired');
 $session->query(q{SELECT set_timer('once-1', 'a', now(), 'Once')});
