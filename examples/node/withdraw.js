@@ -1,4 +1,5 @@
-// Load, decide, append: node withdraw.js account-1 30
+// Two ways to decide: node withdraw.js account-1 30 [--in-database]
+// The second calls the function that ../bank.sql creates.
 // Connects as the PG* environment variables say.
 'use strict';
 
@@ -25,12 +26,13 @@ async function load(client, stream) {
 }
 
 /**
+ * Loads, decides and appends.
  * @param {Client} client
  * @param {string} stream
  * @param {number} amount
  * @returns {Promise<number>} the new balance
  */
-async function withdraw(client, stream, amount) {
+async function withdrawInClient(client, stream, amount) {
   for (let tries = 0; tries < MAX_TRIES; tries++) {
     const { balance, version } = await load(client, stream);
     if (amount > balance) throw new Error(`only ${balance} left`);
@@ -47,7 +49,20 @@ async function withdraw(client, stream, amount) {
   throw new Error(`${stream} is too busy`);
 }
 
+/**
+ * One round trip, which waits its turn and needs no retry.
+ * @param {Client} client
+ * @param {string} stream
+ * @param {number} amount
+ * @returns {Promise<number>} the new balance
+ */
+async function withdrawInDatabase(client, stream, amount) {
+  const { rows } = await client.query('SELECT withdraw($1, $2) AS balance', [stream, amount]);
+  return Number(rows[0].balance);
+}
+
 async function main() {
+  const withdraw = process.argv.includes('--in-database') ? withdrawInDatabase : withdrawInClient;
   const client = new Client();
   await client.connect();
   try {

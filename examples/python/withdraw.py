@@ -1,5 +1,6 @@
-"""Load, decide, append: python3 withdraw.py account-1 30
+"""Two ways to decide: python3 withdraw.py account-1 30 [--in-database]
 
+The second calls the function that ../bank.sql creates.
 Connects as the PG* environment variables say.
 """
 import sys
@@ -27,8 +28,8 @@ def load(conn: Connection, stream: str) -> tuple[int, int]:
     return balance, version
 
 
-def withdraw(conn: Connection, stream: str, amount: int) -> int:
-    """Returns the new balance."""
+def withdraw_in_client(conn: Connection, stream: str, amount: int) -> int:
+    """Loads, decides and appends. Returns the new balance."""
     for _ in range(MAX_TRIES):
         balance, version = load(conn, stream)
         if amount > balance:
@@ -46,7 +47,17 @@ def withdraw(conn: Connection, stream: str, amount: int) -> int:
     raise TimeoutError(f"{stream} is too busy")
 
 
+def withdraw_in_database(conn: Connection, stream: str, amount: int) -> int:
+    """One round trip, which waits its turn and needs no retry. Returns the new balance."""
+    try:
+        [(balance,)] = conn.execute("SELECT withdraw(%s, %s)", [stream, amount])
+    except psycopg.errors.RaiseException as refusal:
+        raise ValueError(refusal.diag.message_primary) from None
+    return int(balance)
+
+
 if __name__ == "__main__":
+    withdraw = withdraw_in_database if "--in-database" in sys.argv else withdraw_in_client
     with psycopg.connect(autocommit=True) as connection:
         try:
             print(withdraw(connection, sys.argv[1], int(sys.argv[2])))

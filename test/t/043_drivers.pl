@@ -8,7 +8,7 @@ use Test::More;
 
 use EventStore::Test qw(start_node wait_until);
 
-my $node = start_node('main', settings => q{search_path = 'event_store'});
+my $node = start_node('main', settings => q{search_path = 'public, event_store'});
 my $python = $ENV{PYTHON} // 'python3';
 my ($session, $rival) = ($node->session, $node->session);
 
@@ -24,20 +24,20 @@ sub output_of
 
 sub check_withdraw
 {
-	my ($language, @program) = @_;
-	my $stream = "$language-1";
+	my ($language, $stream, $way, @program) = @_;
+	my @withdraw = (@program, $stream, 30, @{$way});
 
 	$session->query(qq{SELECT append('$stream', 'Deposited', '{"amount": 100}')});
-	is(output_of(@program, $stream, 30), 70, "$language: withdraws");
+	is(output_of(@withdraw), 70, "$language: withdraws @{$way}");
 
-	# It decides on a balance of 70, and then has to wait for the rival.
+	# It finds a balance of 70, and then has to wait for the rival.
 	$rival->query(qq{BEGIN; SELECT append('$stream', 'Withdrawn', '{"amount": 25}')});
-	my $racer = IPC::Run::start([ @program, $stream, 30 ], '>&', \my $output);
+	my $racer = IPC::Run::start(\@withdraw, '>&', \my $output);
 	$node->wait_for_query('SELECT count(*) FROM pg_locks WHERE NOT granted', 1);
 	$rival->query('COMMIT');
 	$racer->finish;
-	is($output, "15\n", 'decides again after a conflict');
-	is(output_of(@program, $stream, 30), 'only 15 left', 'refuses to overdraw');
+	is($output, "15\n", 'decides on what the rival has left');
+	is(output_of(@withdraw), 'only 15 left', 'refuses to overdraw');
 	is($session->query("SELECT stream_version('$stream')"), 4, 'and appends nothing then');
 	return;
 }
@@ -70,11 +70,14 @@ sub check_relay
 	return;
 }
 
+$node->query('\i examples/bank.sql');
 for my $driver ([ 'python', $python, 'py' ], [ 'node', 'node', 'js' ])
 {
 	my ($language, $interpreter, $suffix) = @{$driver};
+	my @withdraw = ($interpreter, "examples/$language/withdraw.$suffix");
 
-	check_withdraw($language, $interpreter, "examples/$language/withdraw.$suffix");
+	check_withdraw($language, "$language-1", [], @withdraw);
+	check_withdraw($language, "account-$language", ['--in-database'], @withdraw);
 	check_relay($language, $interpreter, "examples/$language/relay.$suffix");
 }
 
