@@ -23,7 +23,7 @@ fi
 
 set_up bench
 install_peers
-cp test/bench/peers/drive.mjs "$PEERS"
+cp test/bench/peers/{drive,commands}.mjs "$PEERS"
 start_server fsync=on shared_buffers=1GB max_wal_size=8GB checkpoint_timeout=30min max_connections=200
 create_peer_templates >/dev/null
 

@@ -118,18 +118,26 @@ sub pgbench
 	return ($count, $per_second);
 }
 
+# Runs a program of peers/ on the database, and returns the words that it prints.
+sub run_node_js
+{
+	my ($self, $program, @arguments) = @_;
+	my $output;
+
+	local $ENV{PGDATABASE} = $self->{name};
+	IPC::Run::run([ 'node', "$ENV{PEERS}/$program", @arguments ], '<', \undef, '>&', \$output)
+	  or croak($output);
+	return split ' ', $output;
+}
+
 # Runs a statement through Node's pg for a while, and returns how many times it ran and how many
 # times a second. Its $1, if any, counts the runs from 0.
 sub drive
 {
 	my ($self, $statement, $seconds) = @_;
-	my $output;
 
-	local $ENV{PGDATABASE} = $self->{name};
 	local $ENV{PGOPTIONS} = '-c synchronous_commit=off';
-	IPC::Run::run([ 'node', "$ENV{PEERS}/drive.mjs", $statement, $seconds ], '<', \undef, '>&', \$output)
-	  or croak($output);
-	return split ' ', $output;
+	return $self->run_node_js('drive.mjs', $statement, $seconds);
 }
 
 1;
