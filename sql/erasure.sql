@@ -79,7 +79,7 @@ SELECT holders('one@a');
 SELECT key, state FROM domains ORDER BY 1;
 ROLLBACK TO built;
 
--- So is one that was halfway through a rebuild, whose readers cannot be given a new row.
+-- So is one that is halfway through a rebuild.
 SELECT rebuild('domains'), pause('domains');
 SELECT forget('user-1');
 SELECT key, state FROM domains ORDER BY 1;

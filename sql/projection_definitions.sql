@@ -112,12 +112,11 @@ SELECT revision, partitions, on_error, snapshot_every, categories FROM projectio
 -- Nothing else may.
 SELECT try($$'doc', categories => '{a}', revision => 2$$);
 SELECT left(try($$'doc', categories => '{a,b}', revision => 2, $$ || change), 5), change
-FROM unnest(ARRAY[$$types => '{T}'$$, $$key => 'by_type'$$, $$follows => '{c}'$$, $$mode => 'inline'$$,
-	'after => 1']) change;
+FROM unnest(ARRAY[$$types => '{T}'$$, $$key => 'by_type'$$, $$follows => '{c}'$$, $$mode => 'inline'$$]) change;
 
 -- A handler cannot be replayed without a reset.
 SELECT try($$handler => 'handle'$$, 'h');
-SELECT try($$handler => 'handle', revision => 2$$, 'h');
+SELECT try($$handler => 'handle', revision => 2, replay => true$$, 'h');
 SELECT rebuild('h');
 SELECT rebuild_key('h', 'a-1');
 

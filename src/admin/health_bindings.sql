@@ -53,7 +53,9 @@ BEGIN ATOMIC
 			format('SELECT event_store.grant_access(%L, ''read'');', quote_ident(b.runs_as)), true
 		WHERE c.name IS NOT NULL AND NOT has_table_privilege(b.runner, 'event_store.events'::regclass, 'SELECT')
 	) f (problem, advice, command, mends)
-	WHERE c.name IS NOT NULL OR b.kind = 'upcaster';
+	-- What only the outgoing generation of a rebuild names may well be gone.
+	WHERE b.kind = 'upcaster' OR (c.name IS NOT NULL AND
+		NOT EXISTS (SELECT FROM event_store.consumers n WHERE (n.name, n.replaces) = (c.name, c.id)));
 END;
 COMMENT ON FUNCTION event_store.binding_findings IS 'internal: finds broken_binding';
 

@@ -39,11 +39,11 @@ BEGIN ATOMIC
 			'parked_keys', 'SELECT event_store.retry(%L);'
 		WHERE parked_keys > 0
 		UNION ALL
-		SELECT 'warning', 'has rows that were built by code that has since changed',
+		SELECT 'warning', 'has rows that may differ from a replay, as its code or its table has changed',
 			'To replay it, while readers keep the old rows:', 'stale', 'SELECT event_store.rebuild(%L);'
 		WHERE stale AND status NOT IN ('failed', 'rebuilding')
 		UNION ALL
-		SELECT 'info', 'is being rebuilt, ' || lag,
+		SELECT 'info', 'is being rebuilt',
 			'View event_store.rebuilds shows its progress. To wait for the end:',
 			'rebuilding', 'SELECT event_store.wait_for(%L, ''1 day'', allow_parked => true);'
 		WHERE status = 'rebuilding'

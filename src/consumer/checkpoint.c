@@ -152,6 +152,18 @@ checkpoints_lowest(List *checkpoints)
 	return lowest;
 }
 
+/* No key has had an event beyond this.  0 if there are no checkpoints. */
+int64
+checkpoints_furthest(List *checkpoints)
+{
+	int64 furthest = 0;
+	ListCell *cell;
+
+	foreach(cell, checkpoints)
+		furthest = Max(furthest, checkpoint_furthest_slot(lfirst(cell)));
+	return furthest;
+}
+
 int64
 checkpoint_furthest_slot(const Checkpoint *checkpoint)
 {

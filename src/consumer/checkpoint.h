@@ -82,6 +82,7 @@ extern Checkpoint *checkpoint_read(const Consumer *consumer, int partition);
 extern List *checkpoints_read(const Consumer *consumer);
 extern Checkpoint *checkpoints_find_failed(List *checkpoints);
 extern int64 checkpoints_lowest(List *checkpoints);
+extern int64 checkpoints_furthest(List *checkpoints);
 extern void checkpoint_advance(Checkpoint *checkpoint, int64 position);
 extern int64 checkpoint_furthest_slot(const Checkpoint *checkpoint);
 extern void checkpoint_save(Checkpoint *checkpoint);

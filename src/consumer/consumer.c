@@ -8,6 +8,7 @@
 
 #include "append/activation.h"
 #include "consumer/consumer.h"
+#include "consumer/give_way.h"
 #include "consumer/running.h"
 #include "core/lock.h"
 #include "core/query.h"
@@ -25,6 +26,8 @@ enum
 	COLUMN_NAME,
 	COLUMN_CATEGORIES,
 	COLUMN_TYPES,
+	COLUMN_REPLACES,
+	COLUMN_HAS_OLDER_ROWS,
 	COLUMN_COUNT
 };
 
@@ -65,28 +68,60 @@ consumer_from_row(RowCopy row)
 		.partitions = DatumGetInt32(row.values[COLUMN_PARTITIONS]),
 		.paused = DatumGetBool(row.values[COLUMN_PAUSED]),
 		.rebuilding = row.values[COLUMN_REBUILD_STARTED_AT] != (Datum) 0,
+		.rebuild_started_at = DatumGetTimestampTz(row.values[COLUMN_REBUILD_STARTED_AT]),
 		.rebuild_through = DatumGetInt64(row.values[COLUMN_REBUILD_THROUGH]),
 		.erasures = DatumGetInt64(row.values[COLUMN_ERASURES]),
+		.replaces = DatumGetInt32(row.values[COLUMN_REPLACES]),
+		.has_older_rows = DatumGetBool(row.values[COLUMN_HAS_OLDER_ROWS]),
 	};
 	return consumer;
 }
 
 static Consumer *
-read_consumer(int index, Datum key)
+read_consumer(int index, int count, const IndexBound *bounds)
 {
 	RowCopy row;
 
 	log_lock_first();
-	row = store_table_fetch(&consumers, index, LATEST_ROWS, ForwardScanDirection,
-							BOUND_EQUAL(0, key));
+	row =
+		store_table_fetch_with(&consumers, index, LATEST_ROWS, ForwardScanDirection, count, bounds);
 	return row.exists ? consumer_from_row(row) : NULL;
 }
 
-/* NULL if there is none.  Takes no lock on it. */
+static Consumer *
+read_generation(const text *name, int32 replaces)
+{
+	return read_consumer(CONSUMERS_BY_NAME,
+						 COUNTED_BOUNDS(BOUND_EQUAL(0, PointerGetDatum(name)),
+										BOUND_EQUAL(1, Int32GetDatum(replaces))));
+}
+
+/* NULL if there is none.  Neither this nor the next three take a lock on what they find. */
 Consumer *
 consumer_with_id(int32 id)
 {
-	return read_consumer(CONSUMERS_BY_ID, Int32GetDatum(id));
+	return read_consumer(CONSUMERS_BY_ID, COUNTED_BOUNDS(BOUND_EQUAL(0, Int32GetDatum(id))));
+}
+
+Consumer *
+consumer_successor(const Consumer *consumer)
+{
+	return consumer->is_subscription ? NULL : read_generation(consumer->name, consumer->id);
+}
+
+Consumer *
+consumer_newest(Consumer *consumer)
+{
+	Consumer *successor = consumer_successor(consumer);
+
+	return successor != NULL ? successor : consumer;
+}
+
+/* The consumer, and then its successor if it has one. */
+List *
+consumer_generations(Consumer *consumer)
+{
+	return list_append_unique_ptr(list_make1(consumer), consumer_newest(consumer));
 }
 
 bool
@@ -110,7 +145,7 @@ consumer_lock(int32 id, LOCKMODE lock)
 		topic_signal_at_end(TOPIC_REQUEST(id));
 		topic_signal_at_end(TOPIC_PROGRESS(id));
 	}
-	store_lock(STORE_LOCK_CONSUMER, id, lock);
+	lock_with_right_of_way(STORE_LOCK_CONSUMER, id, lock);
 }
 
 /* The caller reads the consumer afterwards. */
@@ -124,7 +159,8 @@ consumer_try_lock_partition(int32 id, int partition)
 Consumer *
 consumer_named(text *name, ConsumerKind kind, LOCKMODE lock, bool missing_ok)
 {
-	Consumer *consumer = read_consumer(CONSUMERS_BY_NAME, PointerGetDatum(name));
+	Consumer *consumer = read_generation(name, 0);
+	Consumer *successor;
 
 	/* While we wait, it may change, or be dropped and its name be used again. */
 	for (int32 locked = 0; consumer != NULL && lock != NoLock && consumer->id != locked;)
@@ -132,8 +168,11 @@ consumer_named(text *name, ConsumerKind kind, LOCKMODE lock, bool missing_ok)
 		require_not_running(consumer->id, consumer->name);
 		locked = consumer->id;
 		consumer_lock(locked, lock);
-		consumer = read_consumer(CONSUMERS_BY_NAME, PointerGetDatum(name));
+		consumer = read_generation(name, 0);
 	}
+
+	if (consumer != NULL && lock != NoLock && (successor = consumer_successor(consumer)) != NULL)
+		consumer_lock(successor->id, lock);
 
 	if (consumer != NULL && (kind == ANY_CONSUMER || kind == consumer_kind(consumer)))
 		return consumer;

@@ -108,13 +108,14 @@ consumer_save(Consumer *consumer)
 		consumer_lock(consumer->id, ExclusiveLock);
 	}
 	store_query("INSERT INTO event_store.consumers"
-				" VALUES ($1, $2, $3, NULL, NULL, 0, $4, false, $5, $6, $7)"
-				" ON CONFLICT (id) DO UPDATE"
-				" SET partitions = $2, start_after = $3, categories = $6, types = $7",
+				" VALUES ($1, $2, $3, NULL, NULL, 0, $4, false, $5, $6, $7, $8, $9)"
+				" ON CONFLICT (id) DO UPDATE SET partitions = $2, start_after = $3,"
+				"  categories = $6, types = $7, has_older_rows = $9",
 				ARG_INT4(consumer->id), ARG_INT4(consumer->partitions),
 				ARG_INT8(consumer->start_after), ARG_BOOL(consumer->is_subscription),
 				ARG_TEXT(consumer->name), ARG_POINTER(TEXTARRAYOID, consumer->category_names),
-				ARG_POINTER(TEXTARRAYOID, consumer->type_names));
+				ARG_POINTER(TEXTARRAYOID, consumer->type_names), ARG_INT4(consumer->replaces),
+				ARG_BOOL(consumer->has_older_rows));
 }
 
 void
@@ -135,9 +136,19 @@ consumer_remove(const Consumer *consumer)
 				ARG_INT4(consumer->id));
 }
 
-/* Call this before a consumer comes to read other events than it did. */
+/*
+ * An erasure must know every consumer and its filter.  So call the first of these before a consumer
+ * comes to read other events than it did, and the second before erasing.  Neither waits for its own
+ * kind.  Both come before any other lock, so that whoever waits here holds up nobody else.
+ */
 void
 erasure_wait_out(void)
 {
-	store_lock(STORE_LOCK_CONSUMER, ALL_CONSUMERS, ShareLock);
+	store_lock(STORE_LOCK_CONSUMER, ALL_DEFINITIONS, ShareLock);
+}
+
+void
+definitions_wait_out(void)
+{
+	store_lock(STORE_LOCK_CONSUMER, ALL_DEFINITIONS, RowExclusiveLock);
 }

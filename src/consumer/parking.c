@@ -71,16 +71,21 @@ static TableSpec skips = {
 	.index_names = {"skips_by_position", "skips_by_key"},
 };
 
+static bool
+may_have_rows(Table *table, int32 consumer)
+{
+	return table_scan_may_find_row(table_scan_open(table, 0, LATEST_ROWS, ForwardScanDirection,
+												   BOUND_EQUAL(0, Int32GetDatum(consumer))));
+}
+
 void
 parking_open(Parking *parking, int32 consumer)
 {
-	IndexBound of_consumer = BOUND_EQUAL(0, Int32GetDatum(consumer));
-
 	parking->consumer = consumer;
 	store_table_open(&parking->parked_keys, &parked_keys, AccessShareLock);
 	store_table_open(&parking->skips, &skips, AccessShareLock);
-	parking->any_parked = table_has_row(&parking->parked_keys, PARKED_BY_KEY, of_consumer);
-	parking->any_skipped = table_has_row(&parking->skips, 0, of_consumer);
+	parking->any_parked = may_have_rows(&parking->parked_keys, consumer);
+	parking->any_skipped = may_have_rows(&parking->skips, consumer);
 }
 
 void
@@ -485,4 +490,15 @@ parking_skip(int32 consumer, int64 position)
 	parking_close(&parking);
 	MemoryContextDelete(scratch);
 	return skipped;
+}
+
+/* Has one generation skip the events in a range that another does. */
+void
+skips_copy(int32 from, int32 to, int64 after, int64 through)
+{
+	store_query(
+		"INSERT INTO event_store.skips"
+		" SELECT $2, position, skipped_at, every_key, key, skipped_by FROM event_store.skips"
+		" WHERE consumer = $1 AND position > $3 AND position <= $4 ON CONFLICT DO NOTHING",
+		ARG_INT4(from), ARG_INT4(to), ARG_INT8(after), ARG_INT8(through));
 }

@@ -61,7 +61,7 @@ key_is_staged(const ParkedKey *parked)
 typedef struct Parking
 {
 	int32 consumer;
-	bool any_parked;
+	bool any_parked; /* only false is certain, for both of these */
 	bool any_skipped;
 	Table parked_keys;
 	Table skips;
@@ -90,6 +90,7 @@ extern bool parking_is_unkeyed(Parking *parking, const Event *event);
 /* These need the consumer's exclusive lock. */
 extern int64 parking_release_key(int32 consumer, const text *key);
 extern bool parking_skip(int32 consumer, int64 position);
+extern void skips_copy(int32 from, int32 to, int64 after, int64 through);
 extern void skip_record(int32 consumer, int64 position, const text *key, bool every_key);
 
 #endif

@@ -15,7 +15,7 @@ void
 require_not_running(int32 consumer, const text *name)
 {
 	for (const RunningCode *code = running_code; code != NULL; code = code->outer)
-		if (code->consumer == consumer)
+		if (code->identity == consumer)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("projection \"%s\" cannot be changed by its own code",
 						   text_to_cstring(name)),

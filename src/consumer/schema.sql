@@ -12,9 +12,12 @@ CREATE TABLE event_store.consumers (
 	erasures bigint NOT NULL,           -- how many have reached the events that it reads
 	is_subscription bool NOT NULL,
 	paused bool NOT NULL,
-	name text COLLATE "C" NOT NULL CONSTRAINT consumers_by_name UNIQUE,
+	name text COLLATE "C" NOT NULL,
 	categories text[],                  -- all that it reads, followed ones included
-	types text[]
+	types text[],
+	replaces int NOT NULL DEFAULT 0,    -- for a rebuild: the generation that serves meanwhile
+	has_older_rows bool NOT NULL DEFAULT false, -- some were built under another filter or key function
+	CONSTRAINT consumers_by_name UNIQUE (name, replaces)
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.consumers', '');
 

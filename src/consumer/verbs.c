@@ -1,6 +1,8 @@
 /*
  * verbs.c
  *		pause, resume, retry and skip.
+ *
+ * During a rebuild, each of these acts on both generations.
  */
 #include "postgres.h"
 
@@ -11,24 +13,28 @@
 #include "core/arguments.h"
 #include "core/query.h"
 
-static Consumer *
-consumer_to_change(FunctionCallInfo fcinfo)
+static List *
+generations_to_change(FunctionCallInfo fcinfo)
 {
-	return consumer_named(REQUIRED_NAME(0, "name"), ANY_CONSUMER, ExclusiveLock, false);
+	return consumer_generations(
+		consumer_named(REQUIRED_NAME(0, "name"), ANY_CONSUMER, ExclusiveLock, false));
 }
 
 PG_FUNCTION_INFO_V1(es_pause);
 Datum
 es_pause(PG_FUNCTION_ARGS)
 {
-	Consumer *consumer = consumer_to_change(fcinfo);
+	List *generations = generations_to_change(fcinfo);
+	ListCell *cell;
 
-	if (checkpoints_read(consumer) == NIL)
+	if (checkpoints_read(llast(generations)) == NIL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s cannot be paused", consumer_label(consumer)),
+				errmsg("%s cannot be paused", consumer_label(llast(generations))),
 				errhint("Only what runs in the background can be, and not inline or live "
 						"projections."));
-	consumer_set_paused(consumer->id, true);
+	foreach(cell, generations)
+		if (checkpoints_read(lfirst(cell)) != NIL)
+			consumer_set_paused(((Consumer *) lfirst(cell))->id, true);
 	PG_RETURN_VOID();
 }
 
@@ -47,10 +53,12 @@ Datum
 es_resume(PG_FUNCTION_ARGS)
 {
 	QueryResult stopped;
+	ListCell *cell;
 
 	if (!PG_ARGISNULL(0))
 	{
-		resume(consumer_to_change(fcinfo)->id);
+		foreach(cell, generations_to_change(fcinfo))
+			resume(((Consumer *) lfirst(cell))->id);
 		PG_RETURN_VOID();
 	}
 
@@ -71,22 +79,34 @@ es_resume(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+static int64
+retry(int32 id, const text *key)
+{
+	if (key != NULL)
+		return parking_release_key(id, key);
+	checkpoints_clear_failure(id);
+	return (int64) store_query("UPDATE event_store.parked_keys"
+							   " SET released = true, retry_at = NULL, rest_attempts = NULL"
+							   " WHERE consumer = $1 AND NOT released",
+							   ARG_INT4(id))
+		.count;
+}
+
 PG_FUNCTION_INFO_V1(es_retry);
 Datum
 es_retry(PG_FUNCTION_ARGS)
 {
-	Consumer *consumer = consumer_to_change(fcinfo);
-	int32 id = consumer->id;
-	text *key = consumer_key(consumer, OPTIONAL_TEXT(1));
+	int64 most = 0;
+	ListCell *cell;
 
-	if (key != NULL)
-		PG_RETURN_INT64(parking_release_key(id, key));
-	checkpoints_clear_failure(id);
-	PG_RETURN_INT64(store_query("UPDATE event_store.parked_keys"
-								" SET released = true, retry_at = NULL, rest_attempts = NULL"
-								" WHERE consumer = $1 AND NOT released",
-								ARG_INT4(id))
-						.count);
+	foreach(cell, generations_to_change(fcinfo))
+	{
+		Consumer *consumer = lfirst(cell);
+		int64 count = retry(consumer->id, consumer_key(consumer, OPTIONAL_TEXT(1)));
+
+		most = Max(most, count);
+	}
+	PG_RETURN_INT64(most);
 }
 
 /* Returns whether the event has stopped the consumer, which then goes on. */
@@ -115,11 +135,23 @@ PG_FUNCTION_INFO_V1(es_skip);
 Datum
 es_skip(PG_FUNCTION_ARGS)
 {
-	Consumer *consumer = consumer_to_change(fcinfo);
+	List *generations = generations_to_change(fcinfo);
+	Consumer *consumer = linitial(generations);
+	Consumer *newest = llast(generations);
 	int64 position = REQUIRED_COUNT(1, "at_position");
-	bool was_parked = parking_skip(consumer->id, position);
+	bool had_failed = false;
+	ListCell *cell;
 
-	if (!skip_if_stopped_at(consumer, position) && !was_parked)
+	foreach(cell, generations)
+	{
+		had_failed |= parking_skip(((Consumer *) lfirst(cell))->id, position);
+		had_failed |= skip_if_stopped_at(lfirst(cell), position);
+	}
+
+	/* A rebuild that may have applied the event already must not say that it was skipped. */
+	if (newest != consumer && position > checkpoints_furthest(checkpoints_read(newest)))
+		skips_copy(consumer->id, newest->id, position - 1, position);
+	if (!had_failed)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("%s has no failed event at position %lld", consumer_label(consumer),

@@ -2,9 +2,19 @@
 CREATE FUNCTION event_store.backlog(consumer int, OUT events bigint, OUT oldest timestamptz)
 	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'es_backlog';
 
--- What the views of both kinds of consumer have in common.
-CREATE VIEW event_store.consumer_status AS
-SELECT c.id, c.name,
+-- The keys that wait for retry or skip. One that has failed in both generations is listed once.
+CREATE VIEW event_store.failed_keys AS
+SELECT c.name, p.key, p.position, p.attempts, p.sqlstate, p.error, p.failed_at, p.held_events
+FROM event_store.consumers c
+JOIN event_store.parked_keys p ON p.consumer = c.id
+LEFT JOIN event_store.consumers successor ON successor.name = c.name AND successor.replaces = c.id
+WHERE NOT p.released AND p.retry_at IS NULL AND (successor.id IS NULL OR NOT EXISTS (
+	SELECT FROM event_store.parked_keys s
+	WHERE s.consumer = successor.id AND s.key = p.key AND s.unkeyed_position = p.unkeyed_position
+		AND NOT s.released));
+
+CREATE VIEW event_store.consumer_states AS
+SELECT c.id,
 	CASE
 		WHEN trouble.failed THEN 'failed'
 		WHEN c.paused THEN 'paused'
@@ -12,22 +22,11 @@ SELECT c.id, c.name,
 		WHEN c.rebuild_through IS NOT NULL THEN 'rebuilding'
 		ELSE 'running'
 	END AS status,
-	(SELECT min(k.position) FROM event_store.checkpoints k WHERE k.consumer = c.id) AS position,
-	b.events + resting.events AS lag_events,
-	CASE WHEN b.events IS NOT NULL
-		THEN greatest(clock_timestamp() - least(b.oldest, resting.since), '0') END AS lag_time,
-	(SELECT count(*) FROM event_store.parked_keys p
-		WHERE p.consumer = c.id AND NOT p.released AND p.retry_at IS NULL) AS parked_keys,
 	-- An error's text may quote an event.
 	CASE WHEN has_table_privilege('event_store.events'::regclass, 'SELECT') THEN trouble.error END
 		AS error,
-	trouble.sqlstate, trouble.error_position, c.partitions
+	trouble.sqlstate, trouble.error_position
 FROM event_store.consumers c
-CROSS JOIN event_store.backlog(c.id) b
-CROSS JOIN LATERAL (
-	SELECT coalesce(sum(1 + p.held_events), 0)::bigint AS events, min(p.failed_at) AS since
-	FROM event_store.parked_keys p WHERE p.consumer = c.id AND p.retry_at IS NOT NULL
-) resting
 LEFT JOIN LATERAL (
 	SELECT k.failed, k.sqlstate, k.error, k.error_position, k.partition, 0 AS resting_at
 	FROM event_store.checkpoints k WHERE k.consumer = c.id AND k.sqlstate IS NOT NULL
@@ -36,6 +35,23 @@ LEFT JOIN LATERAL (
 	FROM event_store.parked_keys p WHERE p.consumer = c.id AND p.retry_at IS NOT NULL
 	ORDER BY failed DESC, partition, resting_at LIMIT 1
 ) trouble ON true;
+
+-- What the views of both kinds of consumer have in common. It has a row for each generation.
+CREATE VIEW event_store.consumer_status AS
+SELECT c.id, c.name, state.status,
+	(SELECT min(k.position) FROM event_store.checkpoints k WHERE k.consumer = c.id) AS position,
+	b.events + resting.events AS lag_events,
+	CASE WHEN b.events IS NOT NULL
+		THEN greatest(clock_timestamp() - least(b.oldest, resting.since), '0') END AS lag_time,
+	(SELECT count(*) FROM event_store.failed_keys p WHERE p.name = c.name) AS parked_keys,
+	state.error, state.sqlstate, state.error_position, c.partitions, c.replaces
+FROM event_store.consumers c
+JOIN event_store.consumer_states state ON state.id = c.id
+CROSS JOIN event_store.backlog(c.id) b
+CROSS JOIN LATERAL (
+	SELECT coalesce(sum(1 + p.held_events), 0)::bigint AS events, min(p.failed_at) AS since
+	FROM event_store.parked_keys p WHERE p.consumer = c.id AND p.retry_at IS NOT NULL
+) resting;
 
 -- Events are shown as written, since it may be an upcaster that they failed in. One in a damaged
 -- segment is left out, so that the list of parked keys can still be read.
@@ -48,19 +64,19 @@ EXCEPTION WHEN internal_error OR system_error THEN
 END $$;
 
 CREATE VIEW event_store.dead_letters AS
-SELECT c.name AS consumer, p.key, nullif(p.position, 0) AS position, e.stream, e.type, e.data,
+SELECT p.name AS consumer, p.key, nullif(p.position, 0) AS position, e.stream, e.type, e.data,
 	p.attempts, p.sqlstate, p.error, p.failed_at, p.held_events
-FROM event_store.parked_keys p
-JOIN event_store.consumers c ON c.id = p.consumer
-LEFT JOIN event_store.failed_event(p.position) e ON true
-WHERE NOT p.released AND p.retry_at IS NULL;
+FROM event_store.failed_keys p
+LEFT JOIN event_store.failed_event(p.position) e ON true;
 COMMENT ON VIEW event_store.dead_letters IS 'parked keys, each with the event that failed';
 
 CREATE VIEW event_store.skipped_events AS
-SELECT c.name AS consumer, CASE WHEN NOT s.every_key THEN s.key END AS key, s.position,
+SELECT DISTINCT ON (c.name, s.position, s.key)
+	c.name AS consumer, CASE WHEN NOT s.every_key THEN s.key END AS key, s.position,
 	s.skipped_by, s.skipped_at
 FROM event_store.skips s
-JOIN event_store.consumers c ON c.id = s.consumer;
+JOIN event_store.consumers c ON c.id = s.consumer
+ORDER BY c.name, s.position, s.key, c.replaces;
 COMMENT ON VIEW event_store.skipped_events IS 'events that a consumer was told to give up on';
 
 INSERT INTO event_store.required_levels VALUES

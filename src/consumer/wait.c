@@ -64,8 +64,11 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 
 	/* One snapshot for both, or a key that fails again in between would be in neither. */
 	found = store_query(
-		"SELECT EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND released) OR EXISTS"
-		"  (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND retry_at IS NOT NULL),"
+		"SELECT CASE WHEN $2 IS NULL THEN"
+		"  EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND released) OR"
+		"  EXISTS (SELECT FROM event_store.parked_keys WHERE consumer = $1 AND retry_at IS NOT NULL)"
+		" ELSE EXISTS (SELECT FROM event_store.parked_keys"
+		"  WHERE consumer = $1 AND key = $2 AND (released OR retry_at IS NOT NULL)) END,"
 		" p.key, p.error FROM (SELECT) one LEFT JOIN (SELECT * FROM"
 		"  (SELECT * FROM event_store.parked_keys WHERE consumer = $1 AND $2 IS NULL UNION ALL"
 		"   SELECT * FROM event_store.parked_keys WHERE consumer = $1 AND key = $2) k"
@@ -81,6 +84,25 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 	return DatumGetBool(query_value(found, 0, 0));
 }
 
+static Consumer *
+serving_generation(const Wait *wait)
+{
+	return consumer_named(wait->name, ANY_CONSUMER, NoLock, false);
+}
+
+/* The generation whose rebuild has to end first, or NULL.  One key needs only a row that is kept. */
+static Consumer *
+awaited_rebuild(const Wait *wait)
+{
+	Consumer *serving = serving_generation(wait);
+	Consumer *newest = consumer_newest(serving);
+
+	if (wait->key != NULL && !serving->rebuilding &&
+		checkpoints_find_failed(checkpoints_read(serving)) == NULL)
+		return NULL;
+	return newest->rebuilding ? newest : NULL;
+}
+
 /*
  * Each look has a snapshot of its own, so they go in the order that work is handed on: a batch may
  * park a key, and a released key may start a rebuild, whose end may park a key.
@@ -88,27 +110,46 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 static bool
 is_done(const Wait *wait)
 {
-	Consumer *consumer = consumer_named(wait->name, ANY_CONSUMER, NoLock, false);
+	Consumer *rebuild = awaited_rebuild(wait);
+	Consumer *consumer = rebuild != NULL ? rebuild : serving_generation(wait);
 	List *checkpoints = checkpoints_read(consumer);
 	bool reached;
 
 	refuse_if_stopped(consumer, checkpoints);
 	if (checkpoints != NIL)
 		refuse_own_work(consumer);
-	reached = !consumer->rebuilding && consumer_has_reached(consumer, checkpoints, wait->target);
-	return !check_parked_keys(wait, consumer) && reached &&
-		   !consumer_named(wait->name, ANY_CONSUMER, NoLock, false)->rebuilding &&
+	reached = rebuild == NULL && consumer_has_reached(consumer, checkpoints, wait->target);
+	return !check_parked_keys(wait, consumer) && reached && awaited_rebuild(wait) == NULL &&
 		   !check_parked_keys(wait, consumer) && !erased_keys_are_waiting(consumer->id);
 }
 
+/* A successor that appears later signals the first topic, so that its own is added then. */
+static void
+listen_to_generations(const Wait *wait)
+{
+	Consumer *consumer = serving_generation(wait);
+	TopicSet topics = {0};
+	int32 newest;
+
+	do
+	{
+		newest = consumer_newest(consumer)->id;
+		topic_set_add(&topics, TOPIC_PROGRESS(consumer->id));
+		topic_set_add(&topics, TOPIC_PROGRESS(newest));
+		topics_listen(&topics);
+	} while (consumer_newest(consumer)->id != newest);
+}
+
 static bool
-is_done_in_scratch(const Wait *wait)
+listen_and_look(const Wait *wait)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "wait_for", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	bool done = is_done(wait);
+	bool done;
 
+	listen_to_generations(wait);
+	done = is_done(wait);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return done;
@@ -120,17 +161,18 @@ es_wait_for(PG_FUNCTION_ARGS)
 {
 	Wait wait = {REQUIRED_NAME(0, "name"), OPTIONAL_TEXT(2), REQUIRED_BOOL(3, "allow_parked")};
 	TimestampTz deadline = deadline_argument(fcinfo, 1, "timeout");
-	Consumer *consumer = consumer_named(wait.name, ANY_CONSUMER, NoLock, false);
+	Consumer *consumer = serving_generation(&wait);
+	Consumer *newest = consumer_newest(consumer);
 	bool asked = RecoveryInProgress();
-	TopicSet topics = {0};
 
 	wait.key = consumer_key(consumer, wait.key);
 	wait.target = consumer_last_committed(consumer);
+	if (newest != consumer)
+		wait.target = Max(wait.target, consumer_last_committed(newest));
 	if (!RecoveryInProgress())
 		store_ask_activation();
 
-	topic_set_add(&topics, TOPIC_PROGRESS(consumer->id));
-	for (topics_listen(&topics); !is_done_in_scratch(&wait); topics_listen(&topics))
+	while (!listen_and_look(&wait))
 	{
 		/* This cuts short a worker's rest between batches. */
 		if (!asked)

@@ -5,6 +5,7 @@
 #ifndef CORE_OWNER_H
 #define CORE_OWNER_H
 
+#include "nodes/pg_list.h"
 #include "utils/array.h"
 
 /* The role that owns a function or a table, or InvalidOid if that is gone. */

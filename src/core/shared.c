@@ -158,6 +158,8 @@ store_init(SharedStore *store, Oid database)
 	pg_atomic_init_u64(&store->durable, 0);
 	pg_atomic_init_u64(&store->last_commit, 0);
 	pg_atomic_init_u32(&store->activation_asked_for, InvalidOid);
+	pg_atomic_init_u32(&store->awaiting_consumers, 0);
+	pg_atomic_init_u32(&store->awaiting_comparisons, 0);
 	pg_atomic_init_u32(&store->attended, false);
 	pg_atomic_init_u64(&store->unserved_since, 0);
 	for (int topic = 0; topic < TOPIC_COUNT; topic++)

@@ -31,6 +31,10 @@ typedef struct SharedStore
 	/* See append/activation.c. */
 	pg_atomic_uint32 activation_asked_for;
 
+	/* See consumer/give_way.c. */
+	pg_atomic_uint32 awaiting_consumers;
+	pg_atomic_uint32 awaiting_comparisons;
+
 	/* See core/topic.c. */
 	pg_atomic_uint32 attended;
 	pg_atomic_uint32 signal_counts[TOPIC_COUNT];

@@ -114,6 +114,7 @@ extern bool table_scan_step(TableScan *scan); /* leaves the row undeformed */
 extern bool table_scan_row_is_visible(TableScan *scan, Snapshot snapshot);
 extern void table_scan_close(TableScan *scan);
 
+extern bool table_scan_may_find_row(TableScan scan);
 extern bool table_scan_finds_row(TableScan scan);
 #define table_has_row(table, index, ...) \
 	table_scan_finds_row( \

@@ -14,6 +14,8 @@
 #include "core/compat.h"
 #include "core/table.h"
 
+#define MAX_ROWS_PASSED 16
+
 /* Scan keys need an operator's function only to step along the index, so few are ever used. */
 static FmgrInfo *
 comparison_function(Relation index, const IndexBound *bound)
@@ -170,4 +172,20 @@ store_table_fetch_with(TableSpec *spec, int index, Snapshot snapshot, ScanDirect
 		table_scan_open_with(&table, index, snapshot, direction, count, bounds));
 	store_table_close(&table);
 	return copy;
+}
+
+/*
+ * Closes the scan.  False is certain, and true is not: it gives up among rows that are gone, since a
+ * transaction that has deleted many would otherwise pass them all, each time that it asks.
+ */
+bool
+table_scan_may_find_row(TableScan scan)
+{
+	bool may_find = false;
+
+	for (int count = 0; !may_find && index_getnext_tid(scan.index_scan, scan.direction) != NULL;
+		 count++)
+		may_find = count == MAX_ROWS_PASSED || index_fetch_heap(scan.index_scan, scan.row);
+	table_scan_close(&scan);
+	return may_find;
 }

@@ -37,7 +37,8 @@ struct BindingsBefore
 #define BEFORE "jsonb_populate_recordset(NULL::event_store.bindings, $1) b"
 #define BEFORE_AND_AFTER BEFORE " JOIN event_store.bindings a USING (id)"
 
-#define PROJECTION_FINGERPRINT "event_store.fingerprint(ARRAY[d.reducer, d.handler, d.key])"
+#define PROJECTION_FINGERPRINT \
+	"event_store.fingerprint(ARRAY[d.reducer, d.handler, d.key] || d.children)"
 
 /* NULL if there are none. */
 static Jsonb *
@@ -185,9 +186,11 @@ follow_names(QueryArgument before)
 		" UPDATE event_store.projection_definitions"
 		" SET reducer = coalesce(names->>reducer, reducer), key = coalesce(names->>key, key),"
 		"  handler = coalesce(names->>handler, handler), reset = coalesce(names->>reset, reset),"
-		"  read_model = coalesce(names->>read_model, read_model)"
+		"  read_model = coalesce(names->>read_model, read_model),"
+		"  children = (SELECT array_agg(coalesce(names->>c, c)) FROM unnest(children) c),"
+		"  child_tables = (SELECT array_agg(coalesce(names->>c, c)) FROM unnest(child_tables) c)"
 		" FROM (SELECT jsonb_object_agg(name, identity) FROM moved) m (names)"
-		" WHERE names ?| ARRAY[reducer, key, handler, reset, read_model]",
+		" WHERE names ?| (ARRAY[reducer, key, handler, reset, read_model] || children || child_tables)",
 		before);
 }
 

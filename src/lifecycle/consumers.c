@@ -24,7 +24,9 @@
 #include "core/text.h"
 #include "lifecycle/consumers.h"
 #include "lifecycle/fed_keys.h"
+#include "projection/differences.h"
 #include "projection/erased_rows.h"
+#include "projection/generation.h"
 #include "projection/snapshot_table.h"
 
 /* The search blocks appends, so after this many events a consumer is assumed to have read the type. */
@@ -36,11 +38,9 @@ all_consumers(void)
 {
 	List *consumers = NIL;
 	QueryResult found;
-	Log log;
 
-	/* The log is locked first, as it is by whoever defines an inline projection. */
-	log_open(&log, RowExclusiveLock);
-	log_close(&log);
+	definitions_wait_out();
+	log_lock_for_writing();
 	store_lock(STORE_LOCK_CONSUMER, ALL_CONSUMERS, ExclusiveLock);
 
 	found = store_query_plain("SELECT id FROM event_store.consumers ORDER BY id");
@@ -209,6 +209,7 @@ consumers_clean(List *affected_consumers)
 	ListCell *cell;
 	ListCell *stream;
 
+	generations_sweep(ALL_RETIRED);
 	foreach(cell, affected_consumers)
 	{
 		AffectedConsumer *affected = lfirst(cell);
@@ -223,6 +224,7 @@ consumers_clean(List *affected_consumers)
 				state_snapshots_void(affected->projection, lfirst(stream));
 		if (stores_rows)
 		{
+			differences_forget(affected->consumer);
 			fed_keys_restart(affected);
 			erased_rows_clean(affected->projection, affected->keys);
 		}
@@ -241,11 +243,11 @@ type_of(const ForgottenEvent *forgotten)
 	return event != NULL ? event->type : NULL;
 }
 
-/* During a rebuild, the rows that readers see may have been built under an earlier filter. */
 static bool
 may_hold(const Consumer *consumer, const text *stream)
 {
-	return consumer->rebuilding || set_has_category_of(consumer->categories, stream);
+	return consumer_may_hold_anything(consumer) ||
+		   set_has_category_of(consumer->categories, stream);
 }
 
 /* The events' types are looked up when a consumer first needs them, and kept in the array. */
@@ -264,7 +266,8 @@ add_if_it_reads(List *found, const Consumer *consumer, const ForgottenEvent *eve
 			continue;
 		if (consumer->types != NULL && types[i] == NULL)
 			types[i] = type_of(event);
-		if (!consumer->rebuilding && types[i] != NULL && !set_has_name(consumer->types, types[i]))
+		if (!consumer_may_hold_anything(consumer) && types[i] != NULL &&
+			!set_has_name(consumer->types, types[i]))
 			continue;
 		read = lappend(read, unconstify(ForgottenEvent *, event));
 		if (streams == NIL || !text_equal(llast(streams), event->stream))
@@ -284,7 +287,9 @@ consumers_warn_of_copies(List *affected_consumers)
 	{
 		AffectedConsumer *affected = lfirst(cell);
 
-		if (affected->projection == NULL || projection_has(affected->projection, FUNCTION_HANDLER))
+		if (affected->consumer->replaces == 0 &&
+			(affected->projection == NULL ||
+			 projection_has(affected->projection, FUNCTION_HANDLER)))
 			appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
 							 consumer_label(affected->consumer));
 	}

@@ -23,6 +23,7 @@
 #include "read/cursor.h"
 #include "state/saved_snapshots.h"
 #include "timer/table.h"
+#include "consumer/consumer.h"
 
 /* Returns the stream as it was.  A deleted one stays deleted. */
 static Stream
@@ -122,6 +123,7 @@ es_delete_stream(PG_FUNCTION_ARGS)
 
 	/* The lock keeps events from moving while we remove them. */
 	PreventCommandIfReadOnly("delete_stream()");
+	definitions_wait_out();
 	archive_lock();
 	(void) summary_for_change();
 	log_open(&log, RowExclusiveLock);

@@ -109,7 +109,8 @@ find_keys_by_function(AffectedConsumer *affected)
 	affected->had_a_key = palloc0(list_length(affected->events) * sizeof(bool));
 	foreach(cell, loop.found)
 		affected->had_a_key[((KeyedEvent *) lfirst(cell))->index] = true;
-	return affected->is_resolved && !any_failed && !projection_is_stale(affected->projection);
+	return affected->is_resolved && !any_failed && !affected->consumer->has_older_rows &&
+		   !projection_is_stale(affected->projection);
 }
 
 /* The keys that have failed at an event of the stream.  A failure leaves no row in key_sources. */
@@ -152,8 +153,9 @@ fed_keys_find_before(AffectedConsumer *affected)
 		text *stream = lfirst(cell);
 		bool is_followed = followed != NULL && set_has_category_of(followed, stream);
 
-		/* The rows that a rebuild is to replace may have been keyed by stream. */
-		if (affected->consumer->rebuilding || (!has_function && set_has_category_of(own, stream)))
+		/* Older rows may have been keyed by stream. */
+		if (consumer_may_hold_anything(affected->consumer) ||
+			(!has_function && set_has_category_of(own, stream)))
 			affected->keys = lappend(affected->keys, stream);
 		affected->keys = list_concat(
 			affected->keys, sources_keys_fed_by(sources, stream, is_exact && !is_followed));

@@ -16,6 +16,7 @@
 #include "state/saved_snapshots.h"
 #include "timer/erase.h"
 #include "types/personal.h"
+#include "consumer/consumer.h"
 
 /* A subject that is still being written about must not keep the call from ending. */
 #define MAX_ROUNDS 3
@@ -62,6 +63,7 @@ es_forget(PG_FUNCTION_ARGS)
 
 	/* The lock keeps other calls, and delete_stream, off the same rows. */
 	PreventCommandIfReadOnly("forget()");
+	definitions_wait_out();
 	archive_lock();
 
 	/* Whoever a round has waited for may have copied the values into new events. */

@@ -17,6 +17,7 @@
 #include "read/cursor.h"
 #include "state/saved_snapshots.h"
 #include "types/upcast.h"
+#include "consumer/consumer.h"
 
 typedef struct Registration
 {
@@ -178,6 +179,7 @@ upcaster_may_have_changed(text *type, int32 schema_version)
 	if (changed.count == 0)
 		return;
 	voided = streams_with_void_snapshots(&registration);
+	definitions_wait_out();
 	log_lock_out_appends();
 	store_query("UPDATE event_store.stored_event_types SET upcast_digest = $3, upcast_source = $4"
 				" WHERE type = $1 AND schema_version = $2",
@@ -218,6 +220,7 @@ es_register_event_type(PG_FUNCTION_ARGS)
 	if (change == CHANGES_READS)
 		voided = streams_with_void_snapshots(&registration);
 
+	definitions_wait_out();
 	log_lock_out_appends();
 	change = change_made_by(&registration);
 	store_registration(&registration);

@@ -25,6 +25,7 @@
 #include "index/list.h"
 #include "lifecycle/workers_out.h"
 #include "model/code.h"
+#include "projection/generation.h"
 #include "projection/outside_writes.h"
 #include "projection/rebuild.h"
 
@@ -44,6 +45,19 @@ require_disposable(void)
 						"ALTER DATABASE ... SET event_store.disposable = on."));
 }
 
+/* With no events left, a rebuild has nothing to do. */
+static Consumer *
+with_newest_definition(Consumer *serving)
+{
+	Consumer *successor = consumer_successor(serving);
+
+	if (successor == NULL)
+		return serving;
+	consumer_lock(successor->id, ExclusiveLock);
+	generation_take_over(projection_read(successor));
+	return consumer_with_id(serving->id);
+}
+
 /* In the order that delete_stream takes its locks. */
 static List *
 lock_out_writers(void)
@@ -51,12 +65,14 @@ lock_out_writers(void)
 	List *consumers = NIL;
 	QueryResult found;
 
+	erasure_wait_out();
 	log_lock_out_appends();
 	archive_lock();
 	lists_lock();
 	store_lock(STORE_LOCK_SEAL, 0, ExclusiveLock);
 	store_lock(STORE_LOCK_CONSUMER, ALL_CONSUMERS, ExclusiveLock);
-	found = store_query_plain("SELECT id FROM event_store.consumers ORDER BY id");
+	found =
+		store_query_plain("SELECT id FROM event_store.consumers WHERE replaces = 0 ORDER BY id");
 	for (uint64 i = 0; i < found.count; i++)
 	{
 		int32 id = DatumGetInt32(query_value(found, i, 0));
@@ -64,7 +80,7 @@ lock_out_writers(void)
 
 		consumer_lock(id, ExclusiveLock);
 		if ((consumer = consumer_with_id(id)) != NULL)
-			consumers = lappend(consumers, consumer);
+			consumers = lappend(consumers, with_newest_definition(consumer));
 	}
 	return consumers;
 }
@@ -104,15 +120,16 @@ static void
 delete_rows(const Projection *projection)
 {
 	RoleSwitch previous = role_become(projection->owner, projection->settings);
-	RunningCode running = {projection->consumer->id, true, projection->table, running_code};
+	RunningCode running = RUNNING_CODE(projection->consumer, true, projection->table);
+	List *tables = projection_table_names(projection);
 
 	running_code = &running;
 	PG_TRY();
 	{
 		SPI_connect();
-		if (SPI_execute(psprintf("DELETE FROM %s", table_name_to_store(projection->table)), false,
-						0) < 0)
-			elog(ERROR, "could not empty table %s", projection->table_name);
+		for (int i = list_length(tables) - 1; i >= 0; i--)
+			if (SPI_execute(psprintf("DELETE FROM %s", (char *) list_nth(tables, i)), false, 0) < 0)
+				elog(ERROR, "could not empty table %s", (char *) list_nth(tables, i));
 		SPI_finish();
 	}
 	PG_FINALLY();

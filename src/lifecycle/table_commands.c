@@ -53,13 +53,18 @@ check_new_code(const RangeVar *name)
 	Oid table = table_named(name);
 	int32 id = OidIsValid(table) ? read_model_consumer(table) : 0;
 	Consumer *consumer = id != 0 ? consumer_with_id(id) : NULL;
-	Projection *projection;
+	ListCell *cell;
 
 	if (consumer == NULL)
 		return;
-	projection = projection_read(consumer);
-	owner_require_rights(get_role_oid(projection->owner_name, true),
-						 psprintf("table %s", projection->table_name));
+	foreach(cell, consumer_generations(consumer))
+	{
+		Projection *projection = projection_read_if_any(lfirst(cell));
+
+		if (projection != NULL)
+			owner_require_rights(get_role_oid(projection->owner_name, true),
+								 psprintf("table %s", table_name_to_store(table)));
+	}
 }
 
 static bool

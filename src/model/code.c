@@ -84,8 +84,7 @@ evaluate(Code *code, const PlannedCall *planned, Call *call, const Event *handle
 	Call *outer_call = current_call;
 	const char *outer_reason = appends_forbidden;
 	const Event *outer_event = handled_event;
-	RunningCode running = {code->projection->consumer->id, code->model == NULL, InvalidOid,
-						   running_code};
+	RunningCode running = RUNNING_CODE(code->projection->consumer, code->model == NULL, InvalidOid);
 	Datum result;
 
 	running_code = &running;

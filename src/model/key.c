@@ -64,6 +64,8 @@ describe_column(KeyColumn *column, Relation table, Relation index, int position)
 	column->collation = index->rd_indcollation[position];
 	column->equality = get_opfamily_member(index->rd_opfamily[position], class_type, class_type,
 										   BTEqualStrategyNumber);
+	column->ordering =
+		get_opfamily_proc(index->rd_opfamily[position], class_type, class_type, BTORDER_PROC);
 	getTypeInputInfo(column->type, &function, &column->input_parameter);
 	fmgr_info(function, &column->input);
 	getTypeOutputInfo(column->type, &function, &is_varlena);

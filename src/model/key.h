@@ -18,6 +18,7 @@ typedef struct KeyColumn
 	Oid base_type;
 	int32 modifier;
 	Oid equality; /* the operator */
+	Oid ordering; /* the function, which returns a sign */
 	Oid collation;
 	FmgrInfo input;
 	FmgrInfo output;

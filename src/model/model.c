@@ -81,13 +81,26 @@ describe_document_table(Model *model)
 			"bigint). Drop or rename it, or choose another name for the projection.");
 }
 
+/* A child's rows are written after their parent's, so the key that links them needs no check. */
 static bool
-needs_executor(Relation table)
+has_triggers_to_fire(const Model *model)
 {
-	Form_pg_class class = table->rd_rel;
+	const TriggerDesc *triggers = model->table->trigdesc;
+	List *links = (model->parent != NULL ? model->parent : model)->child_links;
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+		if (!list_member_oid(links, triggers->triggers[i].tgconstraint))
+			return true;
+	return false;
+}
+
+static bool
+needs_executor(const Model *model)
+{
+	Form_pg_class class = model->table->rd_rel;
 
 	return class->relam != HEAP_TABLE_AM_OID || class->relispartition || class->relhassubclass ||
-		   table->trigdesc != NULL || table->rd_rules != NULL;
+		   has_triggers_to_fire(model) || model->table->rd_rules != NULL;
 }
 
 static void
@@ -140,24 +153,21 @@ find_domain_columns(Model *model)
 	}
 }
 
-/* With AccessShareLock, rows can be made and checked, but neither read nor written. */
-Model *
-model_open(const Projection *projection, LOCKMODE lock)
+static Model *
+open_table(const Consumer *consumer, Oid table, bool is_document, LOCKMODE lock)
 {
 	Model *model = palloc0(sizeof(Model));
 
-	model->consumer = projection->consumer->id;
-	model->table = table_open(projection->table, lock);
+	model->consumer = consumer;
+	model->table = table_open(table, lock);
 	model->columns = RelationGetDescr(model->table);
-	model->is_document = projection->is_document;
+	model->is_document = is_document;
 	if (lock != AccessShareLock)
 		check_writable(model->table);
 	if (model->is_document)
 		describe_document_table(model);
 	else
 		model->key = primary_key_of(model->table);
-	if (projection_has(projection, FUNCTION_REDUCER))
-		key_check_source(model->key, model->table, projection->functions[FUNCTION_KEY]);
 
 	model->estate = CreateExecutorState();
 	model->slot = ExecAllocTableSlot(&model->estate->es_tupleTable, model->columns, &TTSOpsVirtual);
@@ -165,19 +175,77 @@ model_open(const Projection *projection, LOCKMODE lock)
 	InitResultRelInfo(model->target, model->table, 0, NULL, 0);
 	prepare_virtual_columns(model);
 	find_domain_columns(model);
-	if (lock == AccessShareLock)
-		return model;
-
-	ExecOpenIndices(model->target, false);
-	model->has_policies = check_enable_rls(projection->table, InvalidOid, false) == RLS_ENABLED;
-	model->writes_show = model->needs_sql = model->has_policies || needs_executor(model->table);
-	inspect_indexes(model);
 	return model;
+}
+
+static void
+prepare_to_write(Model *model)
+{
+	ExecOpenIndices(model->target, false);
+	model->has_policies =
+		check_enable_rls(RelationGetRelid(model->table), InvalidOid, false) == RLS_ENABLED;
+	model->needs_sql = model->has_policies || needs_executor(model);
+	model->writes_show |= model->needs_sql;
+	inspect_indexes(model);
+}
+
+/* With AccessShareLock, rows can be made and checked, but neither read nor written. */
+Model *
+model_open(const Projection *projection, LOCKMODE lock)
+{
+	Model *model =
+		open_table(projection->consumer, projection->table, projection->is_document, lock);
+
+	if (projection_has(projection, FUNCTION_REDUCER))
+		key_check_source(model->key, model->table, projection->functions[FUNCTION_KEY]);
+	if (lock != AccessShareLock)
+	{
+		children_open(model, projection);
+		prepare_to_write(model);
+	}
+	return model;
+}
+
+static bool
+is_link_to_parent(const Model *child, const ForeignKeyCacheInfo *foreign_key)
+{
+	const PrimaryKey *parent_key = child->parent->key;
+	bool is_link = foreign_key->confrelid == RelationGetRelid(child->parent->table) &&
+				   foreign_key->nkeys == parent_key->count;
+
+	for (int i = 0; is_link && i < parent_key->count; i++)
+		is_link = foreign_key->conkey[i] == child->key->columns[i].attribute + 1 &&
+				  foreign_key->confkey[i] == parent_key->columns[i].attribute + 1;
+	return is_link;
+}
+
+Model *
+model_open_child(Model *parent, Oid table)
+{
+	Model *child = open_table(parent->consumer, table, false, RowExclusiveLock);
+	bool fits = child->key->count >= parent->key->count;
+	ListCell *cell;
+
+	for (int i = 0; fits && i < parent->key->count; i++)
+		fits = child->key->columns[i].base_type == parent->key->columns[i].base_type;
+	if (!fits)
+		refuse_table(child->table, "its primary key does not start with its parent's",
+					 "Put columns of the same types as the reducer's key first in it.");
+
+	child->parent = parent;
+	foreach(cell, RelationGetFKeyList(child->table))
+		if (is_link_to_parent(child, lfirst(cell)))
+			parent->child_links =
+				lappend_oid(parent->child_links, ((ForeignKeyCacheInfo *) lfirst(cell))->conoid);
+	prepare_to_write(child);
+	parent->writes_show |= child->writes_show;
+	return child;
 }
 
 void
 model_close(Model *model)
 {
+	children_close(model);
 	if (model->key_scan != NULL)
 	{
 		index_endscan(model->key_scan);
@@ -301,19 +369,15 @@ check_null_domains(Model *model, const TupleTableSlot *row)
 						 &model->domain_caches[i], model->estate->es_query_cxt);
 }
 
-/* Raises unless the table could take the row.  Returns it with its generated columns computed. */
+/*
+ * Raises unless the table could take the row, which the slot holds too.  Returns it with its generated
+ * columns computed.
+ */
 Row
-model_check(Model *model, Row row, const text *key, const Datum *key_values)
+model_complete_row(Model *model, TupleTableSlot *slot, Row row)
 {
-	TupleTableSlot *slot = model_deform_row(model, row);
 	TupleConstr *constraints = model->columns->constr;
 
-	if (!keeps_key(model, slot, key, key_values))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("reducer changed the primary key of its row"),
-			errhint("Return the state with its key as it came. A key function decides which row "
-					"an event goes to."));
 	if (constraints->has_generated_stored)
 	{
 		ExecComputeStoredGenerated(model->target, model->estate, slot, CMD_INSERT);
@@ -325,6 +389,21 @@ model_check(Model *model, Row row, const text *key, const Datum *key_values)
 	if (constraints->num_check > 0 || (row->t_infomask & HEAP_HASNULL))
 		ExecConstraints(model->target, slot, model->estate);
 	return row;
+}
+
+/* The same, for what a reducer has made of a key's row. */
+Row
+model_check(Model *model, Row row, const text *key, const Datum *key_values)
+{
+	TupleTableSlot *slot = model_deform_row(model, row);
+
+	if (!keeps_key(model, slot, key, key_values))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("reducer changed the primary key of its row"),
+			errhint("Return the state with its key as it came. A key function decides which row "
+					"an event goes to."));
+	return model_complete_row(model, slot, row);
 }
 
 /* Compares stored values, not by any operator.  NULL for the set means all columns. */

@@ -56,13 +56,23 @@ column_list(const Model *model, Statement statement, const char *prefix)
 	return list.data;
 }
 
+/* How many columns of the primary key a statement has values for. */
+static int
+given_key_columns(const Model *model, Statement statement)
+{
+	bool is_by_parent = model->parent != NULL &&
+						(statement == STATEMENT_FETCH_CHILDREN || statement == STATEMENT_COUNT_ALL);
+
+	return (is_by_parent ? model->parent : model)->key->count;
+}
+
 static char *
-key_condition(const Model *model)
+key_condition(const Model *model, Statement statement)
 {
 	StringInfoData condition;
 
 	initStringInfo(&condition);
-	for (int i = 0; i < model->key->count; i++)
+	for (int i = 0; i < given_key_columns(model, statement); i++)
 	{
 		const KeyColumn *column = &model->key->columns[i];
 
@@ -107,7 +117,7 @@ statement_text(const Model *model, Statement statement)
 	char *table = table_name(model);
 	char *targets = column_list(model, statement, "");
 	char *sources = column_list(model, statement, "($1).");
-	char *condition = key_condition(model);
+	char *condition = key_condition(model, statement);
 	const char *returning = may_change_key(model, statement) && !has_instead_rule(model)
 								? psprintf("RETURNING %s", condition)
 								: "";
@@ -122,8 +132,11 @@ statement_text(const Model *model, Statement statement)
 							condition, returning);
 		case STATEMENT_DELETE:
 			return psprintf("DELETE FROM %s WHERE %s", table, condition);
-		case STATEMENT_FIND_HIDDEN:
-			return psprintf("SELECT true FROM %s WHERE %s", table, condition);
+		case STATEMENT_COUNT_ALL:
+			return psprintf("SELECT pg_catalog.count(*) FROM %s WHERE %s", table, condition);
+		case STATEMENT_FETCH_CHILDREN:
+			return psprintf("SELECT ARRAY(SELECT (t.*)::%s FROM %s t WHERE %s)", table, table,
+							condition);
 		default:
 			return psprintf("SELECT (t.*)::%s FROM %s t WHERE %s", table, table, condition);
 	}
@@ -146,8 +159,9 @@ prepared_plan(Model *model, Statement statement)
 		return model->plans[statement];
 	for (int i = 0; i < model->key->count; i++)
 		types[i + 1] = model->key->columns[i].type;
-	model->plans[statement] = SPI_prepare_cursor(
-		statement_text(model, statement), model->key->count + 1, types, CURSOR_OPT_GENERIC_PLAN);
+	model->plans[statement] =
+		SPI_prepare_cursor(statement_text(model, statement),
+						   given_key_columns(model, statement) + 1, types, CURSOR_OPT_GENERIC_PLAN);
 	if (model->plans[statement] == NULL || SPI_keepplan(model->plans[statement]) != 0)
 		elog(ERROR, "could not prepare a statement: %s", SPI_result_code_string(SPI_result));
 
@@ -175,17 +189,17 @@ bypass_policies(const Model *model)
 }
 
 /*
- * Returns the row for a fetch, or 0.  For any other statement, returns whether it reached the row.
+ * Returns what a fetch has found, or 0.  For any other statement, returns whether it reached the row.
  */
 static Datum
 run_statement(Model *model, Statement statement, const Datum *key_values, Row row)
 {
-	RunningCode running = {model->consumer, true, RelationGetRelid(model->table), running_code};
+	RunningCode running = RUNNING_CODE(model->consumer, true, RelationGetRelid(model->table));
 	Datum values[INDEX_MAX_KEYS + 1] = {PointerGetDatum(row)};
 	char nulls[INDEX_MAX_KEYS + 1];
 	Datum result = (Datum) 0;
 
-	memcpy(&values[1], key_values, model->key->count * sizeof(Datum));
+	memcpy(&values[1], key_values, given_key_columns(model, statement) * sizeof(Datum));
 	memset(nulls, ' ', sizeof(nulls));
 	if (row == NULL)
 		nulls[0] = 'n';
@@ -214,8 +228,8 @@ run_statement(Model *model, Statement statement, const Datum *key_values, Row ro
 		bool isnull;
 
 		result = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull);
-		if (statement == STATEMENT_FETCH)
-			result = SPI_datumTransfer(PointerGetDatum(DatumGetHeapTupleHeader(result)), false, -1);
+		if (statement == STATEMENT_FETCH || statement == STATEMENT_FETCH_CHILDREN)
+			result = SPI_datumTransfer(PointerGetDatum(PG_DETOAST_DATUM(result)), false, -1);
 	}
 	SPI_finish();
 	return result;
@@ -231,22 +245,47 @@ refuse_policies(const Model *model)
 }
 
 /* A hidden row must not pass for a missing one, which an erasure would not delete. */
+static void
+require_none_hidden(Model *model, const Datum *key_values, int visible_count)
+{
+	RoleSwitch previous = bypass_policies(model);
+	int64 count = DatumGetInt64(run_statement(model, STATEMENT_COUNT_ALL, key_values, NULL));
+
+	role_restore(previous);
+	if (count > visible_count)
+		refuse_policies(model);
+}
+
 Row
 model_fetch_by_sql(Model *model, const Datum *key_values)
 {
 	Row row = (Row) DatumGetPointer(run_statement(model, STATEMENT_FETCH, key_values, NULL));
 
-	if (row == NULL && model->has_policies)
-	{
-		RoleSwitch previous = bypass_policies(model);
-		bool is_hidden =
-			DatumGetBool(run_statement(model, STATEMENT_FIND_HIDDEN, key_values, NULL));
-
-		role_restore(previous);
-		if (is_hidden)
-			refuse_policies(model);
-	}
+	if (row == NULL && model->has_policies && model->parent == NULL)
+		require_none_hidden(model, key_values, 0);
 	return row;
+}
+
+List *
+model_fetch_children_by_sql(Model *child, const Datum *parent_key_values)
+{
+	ArrayIterator found = array_create_iterator(
+		DatumGetArrayTypeP(run_statement(child, STATEMENT_FETCH_CHILDREN, parent_key_values, NULL)),
+		0, NULL);
+	List *rows = NIL;
+	Datum value;
+	bool isnull;
+
+	while (array_iterate(found, &value, &isnull))
+	{
+		PlacedRow *row = palloc(sizeof(PlacedRow));
+
+		*row = (PlacedRow){child, {.occupied = true}, DatumGetHeapTupleHeader(value)};
+		rows = lappend(rows, row);
+	}
+	if (child->has_policies)
+		require_none_hidden(child, parent_key_values, list_length(rows));
+	return rows;
 }
 
 /*
@@ -274,6 +313,13 @@ model_write_by_sql(Model *model, Statement statement, const Datum *key_values, R
 			errhint("To pass an event over, have the reducer return its state unchanged."));
 }
 
+/* In a child table, rows go by their parent's key. */
+static PrimaryKey *
+listed_key(const Model *model)
+{
+	return (model->parent != NULL ? model->parent : model)->key;
+}
+
 /* A cursor over every key, even one that a policy hides.  The caller has connected to SPI. */
 static Portal
 open_keys(Model *model)
@@ -283,7 +329,7 @@ open_keys(Model *model)
 	Portal portal;
 
 	initStringInfo(&query);
-	for (int i = 0; i < model->key->count; i++)
+	for (int i = 0; i < listed_key(model)->count; i++)
 		appendStringInfo(&query, "%s%s", i > 0 ? ", " : "SELECT ",
 						 column_name(model, model->key->columns[i].attribute));
 	appendStringInfo(&query, " FROM %s", table_name(model));
@@ -299,7 +345,7 @@ open_keys(Model *model)
 	return portal;
 }
 
-/* Visits the keys that the table has now.  What the visitor allocates is freed. */
+/* Visits the key of each row that the table has now.  What the visitor allocates is freed. */
 void
 model_each_key(Model *model, void (*visit)(text *key, void *arg), void *arg)
 {
@@ -320,7 +366,7 @@ model_each_key(Model *model, void (*visit)(text *key, void *arg), void *arg)
 			bool nulls[INDEX_MAX_KEYS];
 
 			heap_deform_tuple(rows->vals[i], rows->tupdesc, values, nulls);
-			visit(key_from_values(model->key, values), arg);
+			visit(key_from_values(listed_key(model), values), arg);
 			MemoryContextSwitchTo(caller);
 			MemoryContextReset(scratch);
 		}

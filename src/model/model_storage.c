@@ -15,17 +15,33 @@
 #include "core/compat.h"
 #include "model/model.h"
 
+/* For the first so many columns of the primary key. */
+static ScanKey
+key_conditions(const Model *model, int count)
+{
+	ScanKey conditions = palloc(count * sizeof(ScanKeyData));
+
+	for (int i = 0; i < count; i++)
+		ScanKeyEntryInitialize(&conditions[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
+							   InvalidOid, model->key->columns[i].collation,
+							   get_opcode(model->key->columns[i].equality), (Datum) 0);
+	return conditions;
+}
+
+static Row
+row_from_slot(Model *model, TupleTableSlot *slot)
+{
+	slot_getallattrs(slot);
+	return model_compute_virtual(model, model_form_row(model, slot->tts_values, slot->tts_isnull));
+}
+
 static void
 begin_key_scan(Model *model)
 {
 	MemoryContext caller = MemoryContextSwitchTo(model->estate->es_query_cxt);
 	int count = model->key->count;
 
-	model->key_conditions = palloc(count * sizeof(ScanKeyData));
-	for (int i = 0; i < count; i++)
-		ScanKeyEntryInitialize(&model->key_conditions[i], 0, (AttrNumber) (i + 1),
-							   BTEqualStrategyNumber, InvalidOid, model->key->columns[i].collation,
-							   get_opcode(model->key->columns[i].equality), (Datum) 0);
+	model->key_conditions = key_conditions(model, count);
 	model->fetched = table_slot_create(model->table, &model->estate->es_tupleTable);
 	model->key_index = index_open(model->key->index, AccessShareLock);
 
@@ -54,9 +70,7 @@ fetch_directly(Model *model, RowPlace *place)
 		return NULL;
 
 	place->tid = model->fetched->tts_tid;
-	slot_getallattrs(model->fetched);
-	return model_compute_virtual(
-		model, model_form_row(model, model->fetched->tts_values, model->fetched->tts_isnull));
+	return row_from_slot(model, model->fetched);
 }
 
 /* Returns the row for place->key_values, or NULL, and notes in the place where to write it. */
@@ -68,6 +82,43 @@ model_fetch(Model *model, RowPlace *place)
 
 	place->occupied = row != NULL;
 	return row;
+}
+
+/*
+ * Returns a PlacedRow, without its key's values, for each of one parent's rows in a child table.
+ * This may run in a subtransaction, so it keeps no scan open.
+ */
+List *
+model_fetch_children(Model *child, const Datum *parent_key_values)
+{
+	int count = child->parent->key->count;
+	List *rows = NIL;
+	ScanKey conditions;
+	TupleTableSlot *slot;
+	IndexScanDesc scan;
+	Relation index;
+
+	if (child->needs_sql)
+		return model_fetch_children_by_sql(child, parent_key_values);
+
+	conditions = key_conditions(child, count);
+	for (int i = 0; i < count; i++)
+		conditions[i].sk_argument = parent_key_values[i];
+	index = index_open(child->key->index, AccessShareLock);
+	slot = table_slot_create(child->table, NULL);
+	scan = compat_index_beginscan(child->table, index, SnapshotSelf, count);
+	index_rescan(scan, conditions, count, NULL, 0);
+	while (index_getnext_slot(scan, ForwardScanDirection, slot))
+	{
+		PlacedRow *found = palloc(sizeof(PlacedRow));
+
+		*found = (PlacedRow){child, {NULL, true, slot->tts_tid}, row_from_slot(child, slot)};
+		rows = lappend(rows, found);
+	}
+	index_endscan(scan);
+	ExecDropSingleTupleTableSlot(slot);
+	index_close(index, NoLock);
+	return rows;
 }
 
 /* Raises if somebody has changed the row since it was fetched.  This SQLSTATE has the batch retried. */
@@ -111,12 +162,9 @@ write_directly(Model *model, Statement statement, RowPlace *place, Row row)
 		(void) compat_insert_index_tuples(model->target, slot, model->estate, indexes);
 }
 
-/*
- * Makes the table hold the row, or with NULL no row, at a place that model_fetch has filled in.
- * Writing the same place again needs a CommandCounterIncrement in between.
- */
+/* Like model_write, but leaves the row's children alone. */
 void
-model_write(Model *model, RowPlace *place, Row row)
+model_write_alone(Model *model, RowPlace *place, Row row)
 {
 	Statement statement = row == NULL		? STATEMENT_DELETE
 						  : place->occupied ? STATEMENT_UPDATE
@@ -124,7 +172,9 @@ model_write(Model *model, RowPlace *place, Row row)
 
 	if (row == NULL && !place->occupied)
 		return;
-	if (model->needs_sql)
+
+	/* The foreign keys have to see a deletion, in case somebody else has added a child row. */
+	if (model->needs_sql || (row == NULL && model->child_links != NIL))
 		model_write_by_sql(model, statement, place->key_values, row);
 	else
 		write_directly(model, statement, place, row);

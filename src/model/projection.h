@@ -31,8 +31,20 @@ typedef enum FunctionRole
 	FUNCTION_HANDLER,
 	FUNCTION_KEY,
 	FUNCTION_RESET,
-	FUNCTION_ROLE_COUNT
+	FUNCTION_ROLE_COUNT,
+	FUNCTION_CHILD = FUNCTION_ROLE_COUNT /* of which there can be several */
 } FunctionRole;
+
+#define MAX_CHILDREN 16
+
+/* A table whose rows are worked out from those of the reducer's.  The OIDs come with the others. */
+typedef struct ChildDefinition
+{
+	char *signature;
+	char *table_name;
+	Oid function;
+	Oid table;
+} ChildDefinition;
 
 typedef struct Projection
 {
@@ -50,6 +62,7 @@ typedef struct Projection
 	ArrayType *trusted_owners; /* see core/owner.c */
 	char *signatures[FUNCTION_ROLE_COUNT];
 	char *table_name;
+	List *children; /* of ChildDefinition */
 
 	/* Set by projection_resolve. */
 	Oid owner;
@@ -82,6 +95,6 @@ projection_stores_rows(const Projection *projection)
 /* signature.c */
 extern Oid function_named(const text *name, FunctionRole role);
 extern void check_function(Oid function, FunctionRole role);
-extern Oid reducer_table(Oid reducer);
+extern Oid function_table(Oid function);
 
 #endif

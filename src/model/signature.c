@@ -20,13 +20,15 @@ static const struct
 {
 	const char *name;
 	const char *expected;
-} roles[FUNCTION_ROLE_COUNT] = {
+} roles[] = {
 	[FUNCTION_REDUCER] = {"reducer",
 						  "(t, event_store.event) RETURNS t, where t is a table or jsonb"},
 	[FUNCTION_HANDLER] = {"handler", "(event_store.event) RETURNS void"},
 	[FUNCTION_KEY] = {"key function", "(event_store.event) RETURNS k or SETOF k, where k is the "
 									  "type of the primary key"},
 	[FUNCTION_RESET] = {"reset function", "() RETURNS void"},
+	[FUNCTION_CHILD] = {"child function", "(t) RETURNS SETOF c, where t is the reducer's table and "
+										  "c is another"},
 };
 
 static bool
@@ -44,8 +46,12 @@ has_right_form(Form_pg_proc function, FunctionRole role)
 	const Oid *arguments = function->proargtypes.values;
 	int count = role == FUNCTION_REDUCER ? 2 : role == FUNCTION_RESET ? 0 : 1;
 
-	if (function->prokind != PROKIND_FUNCTION || function->pronargs != count ||
-		(count > 0 && arguments[count - 1] != event_type_oid()))
+	if (function->prokind != PROKIND_FUNCTION || function->pronargs != count)
+		return false;
+	if (role == FUNCTION_CHILD)
+		return function->proretset && is_table_type(arguments[0]) &&
+			   is_table_type(function->prorettype) && function->prorettype != arguments[0];
+	if (count > 0 && arguments[count - 1] != event_type_oid())
 		return false;
 	if (role == FUNCTION_KEY)
 		return function->prorettype != VOIDOID;
@@ -119,9 +125,9 @@ function_named(const text *name, FunctionRole role)
 	return found;
 }
 
-/* InvalidOid for a document reducer. */
+/* The table whose rows a reducer or a child function returns.  InvalidOid for a document reducer. */
 Oid
-reducer_table(Oid reducer)
+function_table(Oid function)
 {
-	return get_typ_typrelid(get_func_rettype(reducer));
+	return get_typ_typrelid(get_func_rettype(function));
 }

@@ -28,10 +28,11 @@ refuse_forbidden_write(PlannedStmt *statement)
 
 	/* Every lower level of log_statement stands for a change of data or of definitions. */
 	if (statement->hasModifyingCTE || GetCommandLogLevel((Node *) statement) != LOGSTMT_ALL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot write to a table from a reducer or a key function"),
-				errdetail("Replaying the events would write again."),
-				errhint("Write from a handler, or from a trigger on the read model."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot write to a table from a reducer, a key function or a child function"),
+			errdetail("Replaying the events would write again."),
+			errhint("Write from a handler, or from a trigger on the read model."));
 }
 
 /*

@@ -26,6 +26,8 @@ enum
 	ARGUMENT_SNAPSHOT_EVERY,
 	ARGUMENT_AFTER,
 	ARGUMENT_RESET,
+	ARGUMENT_REPLAY,
+	ARGUMENT_CHILDREN,
 };
 
 static void
@@ -100,6 +102,45 @@ check_combination(const Projection *projection)
 	refuse_if(projection->snapshot_every > 0 && (handles || !by_stream),
 			  "snapshots are only for reducers that are keyed by stream",
 			  "Leave snapshot_every out.");
+	refuse_if(projection->children != NIL && (handles || projection->mode == MODE_LIVE),
+			  "only a reducer that stores its rows has children", "Leave children out.");
+}
+
+static List *
+children_argument(FunctionCallInfo fcinfo)
+{
+	ArrayType *names = OPTIONAL_ARRAY(ARGUMENT_CHILDREN);
+	int count = 0;
+	Datum *elements = names != NULL ? text_array_elements(names, "children", &count) : NULL;
+	List *children = NIL;
+	List *tables = NIL;
+
+	if (count > MAX_CHILDREN)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot have %d children", count), errhint("Use at most %d.", MAX_CHILDREN));
+	for (int i = 0; i < count; i++)
+	{
+		Oid function = function_named(DatumGetTextPP(elements[i]), FUNCTION_CHILD);
+		Oid table = function_table(function);
+		ChildDefinition *child = palloc(sizeof(ChildDefinition));
+
+		refuse_if(list_member_oid(tables, table), "two child functions return the same table",
+				  "Join them into one with UNION ALL.");
+		*child = (ChildDefinition){signature_to_store(function), table_name_to_store(table)};
+		children = lappend(children, child);
+		tables = lappend_oid(tables, table);
+	}
+	return children;
+}
+
+/* By default, whatever can be replayed is. */
+bool
+projection_replay_argument(FunctionCallInfo fcinfo, const Projection *projection)
+{
+	if (!PG_ARGISNULL(ARGUMENT_REPLAY))
+		return PG_GETARG_BOOL(ARGUMENT_REPLAY);
+	return !projection_has(projection, FUNCTION_HANDLER) ||
+		   projection_has(projection, FUNCTION_RESET);
 }
 
 int32
@@ -128,6 +169,7 @@ projection_from_arguments(FunctionCallInfo fcinfo)
 	projection->category_names = filter_argument(fcinfo, ARGUMENT_CATEGORIES, "categories");
 	projection->follow_names = filter_argument(fcinfo, ARGUMENT_FOLLOWS, "follows");
 	(void) category_set(projection->follow_names, "follows");
+	projection->children = children_argument(fcinfo);
 	projection->owner_name = GetUserNameFromId(GetUserId(), false);
 	projection->settings = role_capture_settings();
 	for (int role = 0; role < FUNCTION_ROLE_COUNT; role++)

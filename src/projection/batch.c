@@ -377,6 +377,32 @@ batches_run_to_end(const Projection *projection, Checkpoint *checkpoint, const F
 	return applied_count;
 }
 
+/*
+ * The same for every partition, as far as the feed can be read.  A caller that keeps appends away may
+ * go to the end of the log.  It holds the consumer's exclusive lock.
+ */
+int64
+partitions_catch_up(const Projection *projection, bool to_end_of_log)
+{
+	const Consumer *consumer = projection->consumer;
+	Feed feed = to_end_of_log ? feed_open_through(MAX_POSITION)
+							  : feed_open(consumer->categories, 0, FEED_LATEST_WITH_OWN);
+	int64 applied_count = 0;
+	ListCell *cell;
+
+	/* First, or a handler that erases would scrub the rows that we are about to save. */
+	checkpoints_clear_failure(consumer->id);
+	foreach(cell, checkpoints_read(consumer))
+	{
+		Checkpoint *checkpoint = lfirst(cell);
+
+		applied_count += batches_run_to_end(projection, checkpoint, &feed);
+		checkpoint_save(checkpoint);
+	}
+	feed_close(&feed);
+	return applied_count;
+}
+
 static void
 replay_own_keys_to_end(Batch *batch, List *all_keys)
 {

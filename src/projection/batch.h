@@ -31,6 +31,7 @@ extern void make_constraints_immediate(void);
 extern void batch_run(Batch *batch);
 extern int64 batches_run_to_end(const Projection *projection, Checkpoint *checkpoint,
 								const Feed *feed);
+extern int64 partitions_catch_up(const Projection *projection, bool to_end_of_log);
 extern void replay_keys_now(const Projection *projection, List *keys, int64 *failed_position);
 
 #endif

@@ -1,27 +1,28 @@
 /*
  * create.c
  *		create_projection and drop_projection.
+ *
+ * A higher revision takes effect in one of three ways: without a replay, as a successor beside the
+ * serving generation, or afresh, like a new projection, if nothing could serve meanwhile.
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
-#include "catalog/pg_trigger.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "utils/lsyscache.h"
 
-#include "consumer/checkpoint.h"
+#include "consumer/backlog.h"
+#include "consumer/parking.h"
 #include "core/arguments.h"
-#include "core/extension.h"
-#include "core/owner.h"
+#include "core/compat.h"
 #include "core/query.h"
 #include "model/code.h"
-#include "projection/erased_rows.h"
+#include "projection/differences.h"
+#include "projection/follows.h"
+#include "projection/generation.h"
 #include "projection/inline.h"
 #include "projection/outside_writes.h"
-#include "projection/pass.h"
 #include "projection/rebuild.h"
 #include "projection/snapshot_table.h"
+#include "projection/sources.h"
 
 static bool
 same_cstring(const char *a, const char *b)
@@ -30,235 +31,272 @@ same_cstring(const char *a, const char *b)
 }
 
 static bool
-gives_same_rows(const Projection *a, const Projection *b)
+same_children(const Projection *a, const Projection *b)
 {
-	for (int role = 0; role < FUNCTION_ROLE_COUNT; role++)
-		if (!same_cstring(a->signatures[role], b->signatures[role]))
-			return false;
-	return a->mode == b->mode && a->consumer->start_after == b->consumer->start_after &&
+	bool same = list_length(a->children) == list_length(b->children);
+
+	for (int i = 0; same && i < list_length(a->children); i++)
+		same = same_cstring(((ChildDefinition *) list_nth(a->children, i))->signature,
+							((ChildDefinition *) list_nth(b->children, i))->signature);
+	return same;
+}
+
+/* Does each event go to the same keys? */
+static bool
+routes_alike(const Projection *a, const Projection *b)
+{
+	return same_cstring(a->signatures[FUNCTION_KEY], b->signatures[FUNCTION_KEY]) &&
 		   same_names(a->category_names, b->category_names) &&
 		   same_names(a->follow_names, b->follow_names) &&
 		   same_names(a->consumer->type_names, b->consumer->type_names);
 }
 
+static bool
+gives_same_rows(const Projection *a, const Projection *b)
+{
+	for (int role = 0; role < FUNCTION_ROLE_COUNT; role++)
+		if (!same_cstring(a->signatures[role], b->signatures[role]))
+			return false;
+	return a->mode == b->mode && routes_alike(a, b) && same_children(a, b);
+}
+
 /* For the same revision: changes what may change freely. */
 static void
-adjust(Projection *existing, const Projection *wanted)
+adjust(const Projection *existing, const Projection *wanted)
 {
+	ListCell *cell;
+
 	if (!gives_same_rows(existing, wanted))
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 			errmsg("%s already exists with another definition", consumer_label(existing->consumer)),
-			errhint("Pass revision => %lld to replace it and rebuild its rows.",
-					(long long) existing->revision + 1));
+			errhint("Pass revision => %lld to replace it.", (long long) existing->revision + 1));
 	if (existing->parks == wanted->parks && existing->snapshot_every == wanted->snapshot_every &&
 		existing->consumer->partitions == wanted->consumer->partitions)
 		return;
 
-	existing->consumer = consumer_named(existing->consumer->name, PROJECTION, ExclusiveLock, false);
-	if (existing->snapshot_every != wanted->snapshot_every)
-		state_snapshots_remove_all(existing->consumer->id);
-	existing->parks = wanted->parks;
-	existing->snapshot_every = wanted->snapshot_every;
-	projection_save(existing);
-	checkpoints_repartition(existing->consumer, wanted->consumer->partitions);
-}
-
-/* In the caller's current schema, and as the caller.  There may be a table of that name already. */
-static char *
-document_table(const Projection *projection)
-{
-	char *name = text_to_cstring(projection->consumer->name);
-	Oid schema = RangeVarGetCreationNamespace(makeRangeVar(NULL, name, -1));
-
-	if (strlen(name) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("name is too long for a table: %zu bytes", strlen(name)),
-				errhint("A document projection's name may have at most %d.", NAMEDATALEN - 1));
-	if (!OidIsValid(get_relname_relid(name, schema)))
+	foreach(cell, consumer_generations(
+					  consumer_named(wanted->consumer->name, PROJECTION, ExclusiveLock, false)))
 	{
-		SPI_connect();
-		if (SPI_execute(psprintf("CREATE TABLE %s (key pg_catalog.text PRIMARY KEY,"
-								 " state pg_catalog.jsonb NOT NULL, version bigint NOT NULL,"
-								 " position bigint NOT NULL)",
-								 quote_qualified_identifier(get_namespace_name(schema), name)),
-						false, 0) != SPI_OK_UTILITY)
-			elog(ERROR, "could not create table \"%s\"", name);
-		SPI_finish();
+		Projection *generation = projection_read(lfirst(cell));
+
+		if (generation->revision != wanted->revision)
+			continue;
+		if (generation->snapshot_every != wanted->snapshot_every)
+			state_snapshots_remove_all(generation->consumer->id);
+		generation->parks = wanted->parks;
+		generation->snapshot_every = wanted->snapshot_every;
+		projection_save(generation);
+		checkpoints_repartition(generation->consumer, wanted->consumer->partitions);
 	}
-	return table_name_to_store(get_relname_relid(name, schema));
 }
 
-static char *
-choose_table(const Projection *projection, const Projection *existing)
+/* Days must not move because a migration ran from another time zone.  The search path comes first. */
+static void
+keep_settings(Projection *wanted, const Projection *existing)
 {
-	Oid table;
+	wanted->settings =
+		query_array(store_query("SELECT $1[:2] || $2[3:] || $1[cardinality($2) + 1:]",
+								ARG_POINTER(TEXTARRAYOID, wanted->settings),
+								ARG_POINTER(TEXTARRAYOID, existing->settings)),
+					0, 0);
+}
 
-	if (!projection_has(projection, FUNCTION_REDUCER))
-		return NULL;
-	table = reducer_table(projection->functions[FUNCTION_REDUCER]);
-	if (OidIsValid(table))
-		return table_name_to_store(table);
-	if (projection->mode == MODE_LIVE)
-		return EXTENSION_NAME ".live_documents";
+static bool
+same_kind(const Projection *a, const Projection *b)
+{
+	return projection_has(a, FUNCTION_HANDLER) == projection_has(b, FUNCTION_HANDLER);
+}
 
-	/* The next revision may be run with another search path. */
-	if (existing != NULL && existing->mode != MODE_LIVE && existing->table_name != NULL &&
-		strstr(existing->signatures[FUNCTION_REDUCER], "(pg_catalog.jsonb,") != NULL &&
-		store_query("SELECT WHERE to_regclass($1) IS NOT NULL", ARG_CSTRING(existing->table_name))
-			.count)
-		return existing->table_name;
-	return document_table(projection);
+static void
+refuse_without_replay(bool needs_replay, const Projection *projection, const char *change)
+{
+	if (needs_replay)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s cannot %s without a replay", consumer_label(projection->consumer), change),
+			errhint("Pass replay => true, or create a projection of another name."));
+}
+
+static void
+write_children_of_key(text *key, void *arg)
+{
+	Code *code = arg;
+	RowPlace place = {key_to_values(code->model->key, key)};
+	Row row = model_fetch(code->model, &place);
+
+	children_write(code->model, place.key_values, row);
+	code_reset(code);
+}
+
+/* Children come from their parents' rows, and so need no replay to follow a new definition. */
+static void
+write_all_children(const Projection *projection)
+{
+	Code *code = code_enter(projection, RowExclusiveLock);
+
+	model_each_key(code->model, write_children_of_key, code);
+	code_leave(code);
+}
+
+static void
+require_no_parked_keys(const Consumer *consumer)
+{
+	if (store_query("SELECT FROM event_store.parked_keys WHERE consumer = $1 LIMIT 1",
+					ARG_INT4(consumer->id))
+			.count > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s cannot become inline while it has parked keys", consumer_label(consumer)),
+			errhint("Call retry or skip, and wait_for, first."));
+}
+
+/* Every key stays where it is, parked or not. */
+static void
+go_on_without_replay(Projection *wanted, const Projection *serving)
+{
+	Consumer *consumer = wanted->consumer;
+
+	refuse_without_replay(!same_kind(wanted, serving), wanted,
+						  "change between reducer and handler");
+	refuse_without_replay(serving->mode == MODE_LIVE ||
+							  !same_cstring(wanted->table_name, serving->table_name),
+						  wanted, "move to another table");
+	refuse_without_replay(projection_has(wanted, FUNCTION_KEY) !=
+							  projection_has(serving, FUNCTION_KEY),
+						  wanted, "gain or lose its key function");
+	refuse_without_replay(serving->consumer->rebuilding && wanted->mode != serving->mode, wanted,
+						  "change its mode during a rebuild");
+
+	generation_remove_successor(serving->consumer);
+	consumer->start_after = serving->consumer->start_after;
+	consumer->has_older_rows =
+		projection_stores_rows(wanted) &&
+		(serving->consumer->has_older_rows || !routes_alike(wanted, serving) ||
+		 (projection_has(wanted, FUNCTION_KEY) && projection_is_stale(serving)));
+	generation_store(wanted);
+	state_snapshots_remove_all(consumer->id);
+	if (wanted->follow_names == NULL)
+		follows_remove_all(consumer->id);
+	if (wanted->children != NIL)
+		write_all_children(wanted);
+
+	checkpoints_clear_failure(consumer->id);
+	checkpoints_repartition(consumer, consumer->partitions);
+	if (serving->mode == MODE_INLINE && wanted->mode == MODE_ASYNC)
+		checkpoints_reset(consumer, Max(consumer_last_committed(consumer), consumer->start_after));
+	if (serving->mode == MODE_ASYNC && wanted->mode == MODE_INLINE)
+	{
+		require_no_parked_keys(consumer);
+		inline_build(wanted);
+	}
+}
+
+static bool
+can_serve_meanwhile(const Projection *serving, const Projection *wanted)
+{
+	if (!same_kind(serving, wanted))
+		return false;
+	if (projection_has(wanted, FUNCTION_HANDLER))
+		return serving->mode == wanted->mode;
+	return serving->mode != MODE_LIVE && wanted->mode != MODE_LIVE &&
+		   !serving->consumer->rebuilding &&
+		   !outside_write_is_noted(serving->consumer->id, CAUSE_DROPPED);
+}
+
+/* Like CREATE INDEX, an inline projection is done when the call returns. */
+static void
+finish_inline_rebuild(Projection *projection)
+{
+	int32 id = projection->consumer->id;
+
+	consumer_set_paused(id, false);
+	projection->consumer->paused = false;
+	if (projection_has(projection, FUNCTION_REDUCER))
+		inline_build_ahead(projection);
+
+	/* A step comes to nothing while an open append keeps it from catching up. */
+	while (!rebuild_do_work(projection))
+		inline_build_ahead(projection);
+}
+
+static void
+start_afresh(Projection *wanted, const Projection *serving, bool replaces_rows)
+{
+	Consumer *consumer = wanted->consumer;
+
+	if (serving != NULL)
+	{
+		generation_remove_successor(serving->consumer);
+		rebuild_discard(consumer);
+		if (wanted->mode == MODE_LIVE || !same_cstring(serving->table_name, wanted->table_name))
+		{
+			projection_leave_table(serving);
+			sources_remove_all(consumer->id);
+		}
+	}
+	generation_store(wanted);
+
+	if (replaces_rows)
+		rebuild_alone(wanted);
+	else if (wanted->mode != MODE_LIVE)
+		checkpoints_reset(consumer, consumer->start_after);
+	if (wanted->mode == MODE_INLINE && replaces_rows)
+		finish_inline_rebuild(wanted);
+	else if (wanted->mode == MODE_INLINE)
+		inline_build(wanted);
 }
 
 /*
- * The caller has named its functions, and through its reducer's type a table of rows, and so trusts
- * their owners.  A table of documents is only found by its name, which anybody may have taken.
+ * Appends go on under an inline definition until its successor is built.  But if we have altered its
+ * table, they wait for us while they hold the log's lock, which we would then never get.
  */
-static ArrayType *
-owners_to_trust(const Projection *projection, const Projection *existing)
-{
-	List *authors = NIL;
-	Oid author = table_author(projection->table);
-
-	for (int role = 0; role < FUNCTION_ROLE_COUNT; role++)
-		if (projection_has(projection, role))
-			authors = list_append_unique_oid(authors, function_author(projection->functions[role]));
-	if (projection->is_document)
-		owner_require_trust(projection->owner,
-							existing != NULL ? existing->trusted_owners : trusted_owners_of(NIL),
-							author, projection->table_name);
-	if (projection->table_name != NULL)
-		authors = list_append_unique_oid(authors, author);
-	return trusted_owners_of(authors);
-}
-
-/* Its rows can be worked out again, so a later projection of the same name may take it over. */
-static void
-leave_table(const Projection *projection)
-{
-	erasures_abandon(projection);
-	if (projection_stores_rows(projection))
-		store_query("INSERT INTO event_store.former_read_models"
-					" SELECT $1 WHERE to_regclass($1) IS NOT NULL ON CONFLICT DO NOTHING",
-					ARG_CSTRING(projection->table_name));
-}
-
-/* Returns whether a projection had left it. */
 static bool
-take_table(const Projection *projection)
+keeps_appends_going(Projection *serving, const Projection *wanted, bool replays)
 {
-	return store_query("DELETE FROM event_store.former_read_models WHERE name = $1",
-					   ARG_CSTRING(projection->table_name))
-			   .count > 0;
+	LOCKTAG table;
+
+	if (!replays || !can_serve_meanwhile(serving, wanted) || !projection_can_resolve(serving))
+		return false;
+	SET_LOCKTAG_RELATION(table, MyDatabaseId, serving->table);
+	for (LOCKMODE mode = ShareLock; mode <= AccessExclusiveLock; mode++)
+		if (compat_lock_held(&table, mode))
+			return false;
+	return true;
 }
 
 static void
-refuse_shared_table(const Projection *projection)
+redefine(Projection *wanted, Consumer *consumer, bool replays)
 {
-	QueryResult other =
-		store_query("SELECT c.name FROM event_store.projection_definitions d"
-					" JOIN event_store.consumers c ON c.id = d.consumer"
-					" WHERE d.read_model = $1 AND d.mode <> 'live' AND c.name <> $2",
-					ARG_CSTRING(projection->table_name), ARG_TEXT(projection->consumer->name));
+	Projection *serving = projection_read(consumer);
+	Projection *newest;
+	bool has_rows;
 
-	if (other.count > 0)
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("table %s is already kept by projection \"%s\"", projection->table_name,
-					   TextDatumGetCString(query_value(other, 0, 0))),
-				errhint("Give each projection a table of its own."));
-}
-
-/* The appender's commit would run the check, with the appender's rights. */
-static void
-refuse_deferred_constraints(Relation table)
-{
-	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
-		if (table->trigdesc->triggers[i].tginitdeferred)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("the table of an inline projection cannot have deferred constraints"),
-					errhint("Make them INITIALLY IMMEDIATE, or use mode 'async'."));
-}
-
-/* Tries the definition out as its owner.  Returns whether there are rows for a rebuild to replace. */
-static bool
-check_fit(const Projection *projection, const Projection *existing)
-{
-	bool stores_rows = projection_stores_rows(projection);
-	Code *code = code_enter(projection, stores_rows ? ShareUpdateExclusiveLock : AccessShareLock);
-	bool has_rows = stores_rows && !model_is_empty(code->model);
-	bool was_left;
-
-	if (stores_rows && projection->mode == MODE_INLINE)
-		refuse_deferred_constraints(code->model->table);
-	code_leave(code);
-	if (stores_rows)
-		refuse_shared_table(projection);
-
-	/* Only a projection's table of documents holds nothing but what can be worked out again. */
-	was_left = stores_rows && take_table(projection);
-	if (has_rows && !(projection->is_document && was_left) &&
-		(existing == NULL || !same_cstring(existing->table_name, projection->table_name)))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table %s is not empty", projection->table_name),
-				errhint("A projection's table holds only what its events give. Empty it first."));
-	return has_rows;
-}
-
-/* The log cannot grow meanwhile, so this is like CREATE INDEX: done when the call returns. */
-static void
-build_inline(Projection *projection, bool replaces_rows)
-{
-	Pass pass = {projection, consumer_filter(projection->consumer)};
-
-	if (replaces_rows)
-	{
-		rebuild_do_work(projection);
-		return;
-	}
-	pass_run_on_latest(&pass);
-}
-
-static void
-define(Projection *projection, const Projection *existing)
-{
-	Consumer *consumer = projection->consumer;
-	bool handles = projection_has(projection, FUNCTION_HANDLER);
-	bool replaces_rows;
-
-	if (projection->mode == MODE_INLINE || (existing != NULL && existing->mode == MODE_INLINE))
+	if (serving->mode == MODE_INLINE && !keeps_appends_going(serving, wanted, replays))
 		inline_announce_change();
-	erasure_wait_out();
-	if (existing != NULL)
-		consumer->id = consumer_named(consumer->name, PROJECTION, ExclusiveLock, false)->id;
+	consumer = consumer_named(consumer->name, PROJECTION, ExclusiveLock, false);
+	serving = projection_read(consumer);
+	newest = projection_read(consumer_newest(consumer));
+	if (replays)
+		rebuild_require_possible(wanted);
 
-	projection->table_name = choose_table(projection, existing);
-	if (existing != NULL && (projection->mode == MODE_LIVE ||
-							 !same_cstring(existing->table_name, projection->table_name)))
-		leave_table(existing);
-	projection_resolve(projection);
-	projection->trusted_owners = owners_to_trust(projection, existing);
-	owner_record(projection->owner);
-	replaces_rows = check_fit(projection, existing) || (existing != NULL && handles);
-	consumer_save(consumer);
-	projection_save(projection);
-	projection_note_functions(projection);
-	outside_writes_forget(projection->consumer->id);
-	if (projection->mode != MODE_ASYNC)
+	wanted->consumer->id = consumer->id;
+	keep_settings(wanted, newest);
+	has_rows = projection_claim_tables(wanted, newest);
+
+	/* With the same reducer, a higher revision says that something which it calls has changed. */
+	if (same_cstring(serving->signatures[FUNCTION_REDUCER], wanted->signatures[FUNCTION_REDUCER]))
+		state_snapshots_outdate(serving);
+	if (!replays && wanted->mode != MODE_LIVE)
+		go_on_without_replay(wanted, serving);
+	else if (!can_serve_meanwhile(serving, wanted))
+		start_afresh(wanted, serving, has_rows || projection_has(wanted, FUNCTION_HANDLER));
+	else if (wanted->mode == MODE_INLINE)
+		finish_inline_rebuild(rebuild_beside(consumer, wanted));
+	else
+		(void) rebuild_beside(consumer, wanted);
+	if (wanted->mode != MODE_ASYNC)
 		consumer_set_paused(consumer->id, false);
-
-	/* A handler's rebuild reads from the checkpoints how far it has to replay. */
-	if (existing != NULL && handles && projection_has(existing, FUNCTION_HANDLER) &&
-		existing->mode == MODE_ASYNC && projection->mode == MODE_ASYNC)
-		checkpoints_repartition(consumer, consumer->partitions);
-	else if (existing != NULL)
-		rebuild_discard(consumer);
-	if (replaces_rows)
-		rebuild_start(projection);
-	else if (projection->mode == MODE_ASYNC)
-		checkpoints_reset(consumer, consumer->start_after);
-	if (projection->mode == MODE_INLINE)
-		build_inline(projection, replaces_rows);
 }
 
 PG_FUNCTION_INFO_V1(es_create_projection);
@@ -266,25 +304,32 @@ Datum
 es_create_projection(PG_FUNCTION_ARGS)
 {
 	Consumer *consumer = consumer_claim_name(REQUIRED_NAME(0, "name"), PROJECTION);
-	Projection *existing = consumer != NULL ? projection_read(consumer) : NULL;
+	Projection *existing = consumer != NULL ? projection_read_newest(consumer) : NULL;
 	Projection *wanted;
+	bool replays;
 
 	/* Before looking at the rest: an old migration may name functions that are long gone. */
 	if (existing != NULL && projection_revision_argument(fcinfo) < existing->revision)
 		PG_RETURN_VOID();
 
 	wanted = projection_from_arguments(fcinfo);
+	replays = projection_replay_argument(fcinfo, wanted);
 	if (existing != NULL && existing->revision == wanted->revision)
 	{
 		adjust(existing, wanted);
 
-		/* A migration that has dropped the table gets it filled again, as it was defined. */
-		if (!outside_write_is_noted(consumer->id, CAUSE_DROPPED))
+		/* A migration that has dropped a table gets it filled again, as it was defined. */
+		if (!outside_write_is_noted(existing->consumer->id, CAUSE_DROPPED))
 			PG_RETURN_VOID();
-		wanted->settings = existing->settings;
-		wanted->consumer->start_after = consumer->start_after;
+		wanted->consumer->start_after = existing->consumer->start_after;
+		replays = true;
 	}
-	define(wanted, existing);
+
+	erasure_wait_out();
+	if (consumer != NULL)
+		redefine(wanted, consumer, replays);
+	else
+		start_afresh(wanted, NULL, projection_claim_tables(wanted, NULL));
 	PG_RETURN_VOID();
 }
 
@@ -302,12 +347,14 @@ es_drop_projection(PG_FUNCTION_ARGS)
 
 	if (projection_read(consumer)->mode == MODE_INLINE)
 		inline_announce_change();
-	consumer_lock(consumer->id, ExclusiveLock);
-	leave_table(projection_read(consumer));
+	consumer = consumer_named(name, PROJECTION, ExclusiveLock, false);
+	generation_remove_successor(consumer);
+	projection_leave_table(projection_read(consumer));
 	outside_writes_forget(consumer->id);
+	differences_forget(consumer);
+	sources_remove_all(consumer->id);
 	rebuild_discard(consumer);
-	store_query("DELETE FROM event_store.projection_definitions WHERE consumer = $1",
-				ARG_INT4(consumer->id));
+	projection_remove_definition(consumer->id);
 	consumer_remove(consumer);
 	PG_RETURN_VOID();
 }

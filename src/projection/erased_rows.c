@@ -25,6 +25,7 @@
 #include "core/text.h"
 #include "model/code.h"
 #include "projection/batch.h"
+#include "projection/differences.h"
 #include "projection/erased_rows.h"
 #include "projection/sources.h"
 
@@ -76,7 +77,7 @@ needs_attention(const Cleanup *cleanup, text *key)
 	ParkedKey *parked = parked_key_get(consumer->id, key);
 	bool has_failed = parked->state != KEY_NOT_PARKED && !key_is_catching_up(parked);
 
-	if (parked->state == KEY_NOT_PARKED && !consumer->rebuilding)
+	if (parked->state == KEY_NOT_PARKED && !consumer_rebuilds_alone(consumer))
 		return true;
 	if (key_is_catching_up(parked) && is_kept_by_appends(cleanup->projection))
 		return true;
@@ -99,15 +100,12 @@ static void
 remove_row(void *arg)
 {
 	Cleanup *cleanup = arg;
-	Projection bare = *cleanup->projection;
-	RoleSwitch previous;
+	Projection *bare = projection_without_code(cleanup->projection);
+	RoleSwitch previous = role_become(bare->owner, bare->settings);
+	Model *model = model_open(bare, RowExclusiveLock);
 	RowPlace place;
-	Model *model;
 
-	memset(bare.signatures, 0, sizeof(bare.signatures));
-	projection_resolve(&bare);
-	previous = role_become(bare.owner, bare.settings);
-	model = model_open(&bare, RowExclusiveLock);
+	difference_note(bare->consumer, linitial(cleanup->keys));
 	place = (RowPlace){key_to_values(model->key, linitial(cleanup->keys))};
 	(void) model_fetch(model, &place);
 	model_write(model, &place, NULL);
@@ -129,11 +127,13 @@ attempt_on_keys(void (*work)(void *arg), Cleanup *cleanup, List *keys)
 	return error;
 }
 
-/* Returns whether the row is gone. */
+/* Returns whether the row is gone.  A successor has none in the table. */
 static bool
 try_to_remove_row(Cleanup *cleanup, text *key)
 {
-	ErrorData *error = attempt_on_keys(remove_row, cleanup, list_make1(key));
+	ErrorData *error = cleanup->projection->consumer->replaces == 0
+						   ? attempt_on_keys(remove_row, cleanup, list_make1(key))
+						   : NULL;
 
 	if (error != NULL && cleanup->stuck_count++ == 0)
 		cleanup->stuck_sqlstate = error->sqlerrcode;
@@ -198,7 +198,7 @@ clean_group(Cleanup *cleanup, List *keys)
 	{
 		text *key = lfirst(cell);
 
-		if (!projection->consumer->rebuilding &&
+		if (!consumer_rebuilds_alone(projection->consumer) &&
 			parked_key_get(consumer, key)->state == KEY_NOT_PARKED)
 			strike_off(projection, sources, key);
 		else if (erased_key_status(consumer, key) != ERASURE_WAITING)
@@ -334,7 +334,6 @@ erasures_abandon(const Projection *projection)
 	for (uint64 i = 0; i < keys.count; i++)
 		(void) try_to_remove_row(&cleanup, DatumGetTextPP(query_value(keys, i, 0)));
 	warn_of_stuck_rows(&cleanup);
-	sources_remove_all(projection->consumer->id);
 }
 
 /* Raises if the key's row was deleted for an erasure: a new event would find it at its defaults. */

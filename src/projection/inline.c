@@ -8,20 +8,24 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "append/activation.h"
 #include "append/append.h"
 #include "core/extension.h"
+#include "core/pause.h"
 #include "core/text.h"
+#include "projection/batch.h"
 #include "projection/erased_rows.h"
 #include "projection/inline.h"
 #include "projection/pass.h"
 #include "projection/restored_models.h"
 
 /* How often handlers may append in answer to what handlers have appended. */
-#define MAX_GENERATIONS 100
+#define MAX_ROUNDS 100
 
 typedef struct Written
 {
@@ -39,6 +43,9 @@ static List *projections;
 /* What has been appended and not yet applied.  Only the outermost append works through it. */
 static MemoryContext queue_context;
 static List *queue;
+
+/* The projection that inline_build is reading the log for, and that our own appends must leave alone. */
+static int32 being_built;
 
 static void
 on_relation_change(Datum arg, Oid relation)
@@ -112,25 +119,37 @@ enqueue(StreamAppend *const *appends, int count)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+limit_rounds(int round)
+{
+	if (round == MAX_ROUNDS)
+		ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+				errmsg("inline handlers keep appending in answer to their own events"),
+				errhint("Narrow their categories or types."));
+}
+
+static bool
+applies_to(const Consumer *consumer, const Written *written)
+{
+	return consumer->id != being_built &&
+		   set_has_category_of(consumer->categories, written->stream);
+}
+
 /* What a handler appends waits for all that came before it, so projections see the log's order. */
 static void
 work_through_queue(void)
 {
-	for (int generation = 0; queue != NIL; generation++)
+	for (int round = 0; queue != NIL; round++)
 	{
 		List *current = queue;
 		ListCell *written;
 		ListCell *cell;
 
-		if (generation == MAX_GENERATIONS)
-			ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
-					errmsg("inline handlers keep appending in answer to their own events"),
-					errhint("Narrow their categories or types."));
+		limit_rounds(round);
 		queue = NIL;
 		foreach(written, current)
 			foreach(cell, projections)
-				if (set_has_category_of(((Projection *) lfirst(cell))->consumer->categories,
-										((Written *) lfirst(written))->stream))
+				if (applies_to(((Projection *) lfirst(cell))->consumer, lfirst(written)))
 					apply_written(lfirst(cell), lfirst(written));
 	}
 }
@@ -190,6 +209,51 @@ inline_install(void)
 void
 inline_announce_change(void)
 {
+	erasure_wait_out();
 	log_lock_out_appends();
 	CacheInvalidateRelcacheByRelid(extension_relation(stored_events.name));
+}
+
+/*
+ * Applies all that it can while appends go on.  Waiting for the open ones here, unlike in the queue
+ * for the lock, holds up no others.
+ */
+void
+inline_build_ahead(const Projection *projection)
+{
+	LOCKTAG log;
+
+	SET_LOCKTAG_RELATION(log, MyDatabaseId, extension_relation(stored_events.name));
+	(void) partitions_catch_up(projection, false);
+	pause_point("inline_built_ahead");
+	WaitForLockers(log, ShareRowExclusiveLock, false);
+	(void) partitions_catch_up(projection, false);
+}
+
+static void
+build(const Projection *projection)
+{
+	inline_build_ahead(projection);
+	inline_announce_change();
+	for (int round = 0; partitions_catch_up(projection, true) > 0; round++)
+		limit_rounds(round);
+	checkpoints_remove(projection->consumer);
+}
+
+/* Brings a projection from its checkpoints to the end of the log, and hands it over to the appends. */
+void
+inline_build(const Projection *projection)
+{
+	int32 outer = being_built;
+
+	being_built = projection->consumer->id;
+	PG_TRY();
+	{
+		build(projection);
+	}
+	PG_FINALLY();
+	{
+		being_built = outer;
+	}
+	PG_END_TRY();
 }

@@ -21,14 +21,10 @@ static void
 respell(void *arg)
 {
 	Spelling *spelling = arg;
-	Projection *projection = spelling->projection;
-	RoleSwitch previous;
-	Model *model;
+	Projection *projection = projection_without_code(spelling->projection);
+	RoleSwitch previous = role_become(projection->owner, projection->settings);
+	Model *model = model_open(projection, AccessShareLock);
 
-	memset(projection->signatures, 0, sizeof(projection->signatures));
-	projection_resolve(projection);
-	previous = role_become(projection->owner, projection->settings);
-	model = model_open(projection, AccessShareLock);
 	spelling->key = key_canonical(model->key, spelling->key);
 	model_close(model);
 	role_restore(previous);

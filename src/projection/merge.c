@@ -6,8 +6,9 @@
  * on the table or its rows stays, and older snapshots still see the old rows.  A parked key keeps
  * its old row until it has caught up.
  *
- * Staged rows have not been checked by the table's unique indexes, foreign keys or triggers.  If it
- * has any, each write gets a subtransaction, and a row that the table rejects parks its key.
+ * Staged rows have not been checked by the table's unique indexes, foreign keys or triggers, nor given
+ * to child functions.  A careful merge gives each write a subtransaction, and a row that is rejected
+ * parks its key.  That is slow, so a whole rebuild tries without it first.
  */
 #include "postgres.h"
 
@@ -22,10 +23,10 @@
 #include "core/text.h"
 #include "model/code.h"
 #include "model/watchdog.h"
+#include "projection/differences.h"
 #include "projection/follows.h"
 #include "projection/merge.h"
 #include "projection/row_order.h"
-#include "projection/sources.h"
 #include "projection/staging.h"
 
 typedef struct Merge
@@ -37,6 +38,7 @@ typedef struct Merge
 	Parking parking;
 	List *rejections;
 	Snapshot snapshot; /* from before the first write */
+	bool is_careful;
 } Merge;
 
 typedef struct Rejection
@@ -50,12 +52,15 @@ typedef struct Write
 	Model *model;
 	RowPlace place;
 	Row row;
+	bool row_differs; /* or else only its children may */
 } Write;
 
 static void
-merge_open(Merge *merge, const Projection *projection)
+merge_open(Merge *merge, const Projection *projection, bool is_careful)
 {
 	*merge = (Merge){projection, CurrentMemoryContext, code_enter(projection, RowExclusiveLock)};
+	merge->is_careful =
+		is_careful && (merge->code->model->writes_show || projection->children != NIL);
 	merge->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	staging_open(&merge->staging, projection);
 	parking_open(&merge->parking, projection->consumer->id);
@@ -71,7 +76,7 @@ merge_close(Merge *merge)
 	code_leave(merge->code);
 }
 
-/* Returns whether the table differs from that row. */
+/* Returns whether there may be anything to write. */
 static bool
 prepare_write(Merge *merge, Write *write, text *key, Row row)
 {
@@ -81,8 +86,10 @@ prepare_write(Merge *merge, Write *write, text *key, Row row)
 	watchdog_note_progress();
 	*write = (Write){model, {key_to_values(model->key, key)}, row};
 	current = model_fetch(model, &write->place);
-	return current == NULL || row == NULL ? current != row
-										  : !model_same_columns(model, current, row, NULL);
+	write->row_differs = current == NULL || row == NULL
+							 ? current != row
+							 : !model_same_columns(model, current, row, NULL);
+	return write->row_differs || model->children != NIL;
 }
 
 static void
@@ -90,8 +97,12 @@ do_write(void *arg)
 {
 	Write *write = arg;
 
-	model_write(write->model, &write->place, write->row);
-	CommandCounterIncrement();
+	if (write->row_differs)
+		model_write(write->model, &write->place, write->row);
+	else
+		children_write(write->model, write->place.key_values, write->row);
+	if (write->model->writes_show)
+		CommandCounterIncrement();
 }
 
 static void
@@ -119,8 +130,8 @@ merge_key(Merge *merge, text *key, StagedRow staged)
 
 	if (!prepare_write(merge, &write, key, staged.row))
 		return;
-	if (!write.model->writes_show)
-		model_write(write.model, &write.place, write.row);
+	if (!merge->is_careful)
+		do_write(&write);
 	else if ((error = attempt(do_write, &write, CurrentMemoryContext)) != NULL)
 		reject(merge, key, error, staged.changed_by);
 }
@@ -136,67 +147,44 @@ merge_named_key(Merge *merge, text *key)
 }
 
 static void
-delete_if_gone(text *key, void *arg)
+merge_unless_parked(text *key, void *arg)
 {
 	Merge *merge = arg;
 
 	watchdog_note_progress();
-	if (!staging_has(&merge->staging, key) && parking_find(&merge->parking, key) == NULL)
+	if (parking_find(&merge->parking, key) == NULL)
 		merge_named_key(merge, key);
 }
 
-/* Returns how many there are, apart from those of parked keys. */
-static int64
-merge_staged_rows(Merge *merge)
+static void
+delete_if_gone(text *key, void *merge)
 {
-	TableScan scan = staged_keys_open(&merge->staging);
-	int64 count = 0;
-	text *key;
-
-	while ((key = staged_keys_next(&scan)) != NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(merge->code->scratch);
-
-		if (parking_find(&merge->parking, key) == NULL)
-		{
-			merge_key(merge, key, staged_row_at(&merge->staging, &scan));
-			count++;
-		}
-		MemoryContextSwitchTo(caller);
-		code_reset(merge->code);
-	}
-	table_scan_close(&scan);
-	return count;
+	watchdog_note_progress();
+	if (!staging_has(&((Merge *) merge)->staging, key))
+		merge_unless_parked(key, merge);
 }
 
 static void
-count_down(text *key, void *count)
+write_if_staged(text *key, void *merge)
 {
 	watchdog_note_progress();
-	(*(int64 *) count)--;
+	if (staging_has(&((Merge *) merge)->staging, key))
+		merge_unless_parked(key, merge);
 }
 
-/*
- * Rows that are gone are deleted first if a unique value of theirs may be needed.  Otherwise that
- * comes last, when counting the table's rows usually shows that there is none to look for.
- */
+/* Rows that are gone are deleted first if a unique value of theirs may be needed. */
 static void
 write_difference(Merge *merge)
 {
-	Model *model = merge->code->model;
-	int64 unaccounted;
+	const Consumer *consumer = merge->projection->consumer;
 
-	if (model->writes_show)
+	if (!merge->code->model->writes_show)
 	{
-		model_each_key(model, delete_if_gone, merge);
-		CommandCounterIncrement();
-		(void) merge_staged_rows(merge);
+		differences_visit(consumer, merge_unless_parked, merge);
 		return;
 	}
-	unaccounted = merge_staged_rows(merge);
-	model_each_key(model, count_down, &unaccounted);
-	if (unaccounted != 0)
-		model_each_key(model, delete_if_gone, merge);
+	differences_visit(consumer, delete_if_gone, merge);
+	differences_visit(consumer, write_if_staged, merge);
 }
 
 /* A row may just have come too early: before its parent, or before another gave up a unique value. */
@@ -224,7 +212,7 @@ replace_rejected_rows(void *arg)
 	Merge merge; /* the caller's has scans open, which a subtransaction must not advance */
 	ListCell *cell;
 
-	merge_open(&merge, rejected->projection);
+	merge_open(&merge, rejected->projection, false);
 	for (int inserting = 0; inserting <= 1; inserting++)
 		foreach(cell, rejected->rejections)
 		{
@@ -235,6 +223,7 @@ replace_rejected_rows(void *arg)
 			(void) prepare_write(&merge, &write, key,
 								 inserting ? staging_fetch(&merge.staging, key).row : NULL);
 			do_write(&write);
+			CommandCounterIncrement();
 			MemoryContextSwitchTo(caller);
 			code_reset(merge.code);
 		}
@@ -250,6 +239,7 @@ restart_key(const Projection *projection, ParkedKey *parked)
 
 	parked->resume_after = projection->consumer->start_after;
 	parked->state = KEY_REBUILDING;
+	difference_note(projection->consumer, parked->key);
 	staging_open(&staging, projection);
 	staging_remove(&staging, parked->key);
 	staging_close(&staging);
@@ -285,14 +275,22 @@ park_rejections(const Merge *merge)
 	}
 }
 
-/* Ends a whole rebuild.  The keys that are still parked keep their staged rows. */
-void
-merge_all(const Projection *projection)
+static void
+merge_all_or_raise(void *projection)
 {
 	Merge merge;
 
-	Assert(store_holds_lock(STORE_LOCK_CONSUMER, projection->consumer->id, ExclusiveLock));
-	merge_open(&merge, projection);
+	merge_open(&merge, projection, false);
+	write_difference(&merge);
+	merge_close(&merge);
+}
+
+static void
+merge_all_carefully(void *projection)
+{
+	Merge merge;
+
+	merge_open(&merge, projection, true);
 	write_difference(&merge);
 	retry_rejections(&merge);
 
@@ -311,12 +309,23 @@ merge_all(const Projection *projection)
 	/* The rest runs no user's code, and must not time out however large the table is. */
 	(void) watchdog_stop();
 	park_rejections(&merge);
-	store_query("WITH parked AS (UPDATE event_store.parked_keys SET staged = true"
-				"  WHERE consumer = $1 AND unkeyed_position = 0 RETURNING key)"
-				" DELETE FROM event_store.staged_rows s WHERE consumer = $1"
-				" AND NOT EXISTS (SELECT FROM parked p WHERE p.key = s.key)",
+}
+
+/* Ends a whole rebuild, after differences_find.  Keys that are still parked keep their old rows. */
+void
+merge_all(Projection *projection)
+{
+	ErrorData *error;
+
+	Assert(store_holds_lock(STORE_LOCK_CONSUMER, projection->consumer->id, ExclusiveLock));
+	error = attempt_watched(merge_all_or_raise, projection, CurrentMemoryContext);
+	if (error != NULL && fault_of(error) == FAULT_OF_EVENT)
+		error = attempt_watched(merge_all_carefully, projection, CurrentMemoryContext);
+	if (error != NULL)
+		ReThrowError(error);
+	store_query("UPDATE event_store.parked_keys SET staged = true"
+				" WHERE consumer = $1 AND unkeyed_position = 0",
 				ARG_INT4(projection->consumer->id));
-	sources_prune_all(projection->consumer->id);
 }
 
 /*
@@ -343,9 +352,10 @@ merge_caught_up_keys(const Projection *projection, List *parked_keys)
 	if (staged == NIL)
 		return;
 
-	merge_open(&merge, projection);
+	merge_open(&merge, projection, true);
 	foreach(cell, staged)
 	{
+		difference_note(projection->consumer, ((ParkedKey *) lfirst(cell))->key);
 		merge_named_key(&merge, ((ParkedKey *) lfirst(cell))->key);
 		CommandCounterIncrement();
 	}

@@ -7,7 +7,7 @@
  * could be disabled, would be dumped with the table, and would end the projection's batching.
  *
  * Each transaction adds a note of its own, and so waits for no other.  A rebuild removes only the
- * notes that had committed when it began, and it overwrites what those transactions wrote.
+ * notes that had committed before it compared the rows, and it undoes what those transactions wrote.
  */
 #include "postgres.h"
 
@@ -53,12 +53,12 @@ on_relation_change(Datum arg, Oid relation)
 }
 
 static void
-remember_read_model(int32 consumer, const text *table_name)
+remember_read_model(int32 consumer, const char *table_name)
 {
 	MemoryContext caller = MemoryContextSwitchTo(cache_context);
 	ReadModel *model = palloc(sizeof(ReadModel));
 
-	*model = (ReadModel){consumer, text_to_cstring(table_name)};
+	*model = (ReadModel){consumer, pstrdup(table_name)};
 	read_models = lappend(read_models, model);
 	MemoryContextSwitchTo(caller);
 }
@@ -164,7 +164,9 @@ outside_writes_forget(int32 consumer)
 static bool
 is_own_write(const ReadModel *model)
 {
-	return running_code != NULL && running_code->consumer == model->consumer &&
+	return running_code != NULL &&
+		   (running_code->consumer == model->consumer ||
+			running_code->identity == model->consumer) &&
 		   !InNoForceRLSOperation();
 }
 

@@ -277,7 +277,8 @@ pass_run(Pass *pass)
 	Router router = {pass,
 					 {.activity = &pass->activity,
 					  .presenter = &presenter,
-					  .writes_each_event = pass->writes_each_event,
+					  .writes_each_event = pass->writes_each_event ||
+										   (pass->isolates && projection->children != NIL),
 					  .snapshot = pass->snapshot}};
 	Fold *fold = &router.fold;
 

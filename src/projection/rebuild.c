@@ -1,39 +1,27 @@
 /*
  * rebuild.c
- *		Starting and finishing rebuilds.
+ *		Starting rebuilds, and giving them up.
  *
- * A reducer's rebuild sets the checkpoints back.  The partitions then run as usual, but write staged
- * rows.  Once all have passed the last event that was committed at the start, merge.c brings those
- * into the table.  A handler's writes cannot be staged, so its rebuild is a single transaction.
+ * A rebuild is normally a successor, beside the generation that serves: see generation.c.  Where there
+ * is nothing to serve, as when a new projection takes over a table with rows, the one consumer is
+ * rebuilt alone.  Either way its partitions run as usual, but write staged rows.  A handler's writes
+ * cannot be staged, so all of its rebuild is left to rebuild_end.c.
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
-
 #include "append/append.h"
-#include "consumer/backlog.h"
 #include "core/arguments.h"
 #include "core/query.h"
 #include "model/code.h"
-#include "model/watchdog.h"
 #include "projection/batch.h"
 #include "projection/follows.h"
+#include "projection/generation.h"
 #include "projection/merge.h"
+#include "projection/outside_writes.h"
 #include "projection/rebuild.h"
 #include "projection/snapshot_table.h"
 #include "projection/sources.h"
 #include "projection/staging.h"
-#include "projection/outside_writes.h"
-
-static void
-set_rebuilding(Consumer *consumer, bool rebuilding)
-{
-	consumer->rebuilding = rebuilding;
-	consumer->rebuild_through = rebuilding ? consumer_last_committed(consumer) : 0;
-	store_query("UPDATE event_store.consumers SET rebuild_through = CASE WHEN $2 THEN $3 END,"
-				" rebuild_started_at = CASE WHEN $2 THEN clock_timestamp() END WHERE id = $1",
-				ARG_INT4(consumer->id), ARG_BOOL(rebuilding), ARG_INT8(consumer->rebuild_through));
-}
 
 /* Forgets all that has been worked out for the projection, except the rows of its table. */
 void
@@ -45,185 +33,78 @@ rebuild_discard(Consumer *consumer)
 	sources_outdate_all(consumer->id);
 	state_snapshots_remove_all(consumer->id);
 	checkpoints_remove(consumer);
-	set_rebuilding(consumer, false);
+	generation_set_rebuilding(consumer, false);
 }
 
-static void
+void
 rebuild_require_possible(const Projection *projection)
 {
 	if (projection_has(projection, FUNCTION_HANDLER) && !projection_has(projection, FUNCTION_RESET))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s cannot be rebuilt without a reset function",
-					   consumer_label(projection->consumer)),
-				errhint("A replay would repeat its handler's effects. Give it one, or drop it and "
-						"create it again with \"after\" set to its position."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s cannot be rebuilt without a reset function",
+				   consumer_label(projection->consumer)),
+			errhint("A replay would repeat its handler's effects. To change it, raise its revision "
+					"and leave replay out."));
 }
 
+void
+rebuild_alone(Projection *projection)
+{
+	Consumer *consumer = projection->consumer;
+
+	rebuild_discard(consumer);
+	checkpoints_reset(consumer, consumer->start_after);
+	generation_set_rebuilding(consumer, true);
+	projection_note_functions(projection);
+	outside_writes_forget(consumer->id);
+}
+
+/* Returns the successor.  The caller has waited out erasures. */
+Projection *
+rebuild_beside(const Consumer *serving, const Projection *definition)
+{
+	checkpoints_clear_failure(serving->id);
+	return generation_add(serving, definition);
+}
+
+/* Replays the newest definition, from the start even if it is being replayed already. */
 void
 rebuild_start(Projection *projection)
 {
-	Consumer *consumer = projection->consumer;
+	Consumer *serving = consumer_with_id(consumer_identity(projection->consumer));
 
 	rebuild_require_possible(projection);
+	state_snapshots_remove_all(serving->id);
 	if (projection->mode == MODE_LIVE)
-	{
-		state_snapshots_remove_all(consumer->id);
 		return;
-	}
-
-	/* Until its rebuild commits, a handler's checkpoints go on saying what it has done. */
-	if (projection_has(projection, FUNCTION_HANDLER) && checkpoints_read(consumer) != NIL)
-		checkpoints_clear_failure(consumer->id);
+	if (serving->rebuilding && projection_has(projection, FUNCTION_REDUCER))
+		rebuild_alone(projection);
 	else
-	{
-		rebuild_discard(consumer);
-		checkpoints_reset(consumer, consumer->start_after);
-	}
-	set_rebuilding(consumer, true);
-	projection_note_functions(projection);
-	outside_writes_forget(projection->consumer->id);
-}
-
-/* Its keys have had later events since, so only a whole rebuild can put such an event in its place. */
-static bool
-has_released_unkeyed_event(const Projection *projection)
-{
-	return projection_has(projection, FUNCTION_KEY) &&
-		   store_query("SELECT FROM event_store.parked_keys"
-					   " WHERE consumer = $1 AND released AND unkeyed_position <> 0 LIMIT 1",
-					   ARG_INT4(projection->consumer->id))
-				   .count > 0;
-}
-
-bool
-rebuild_has_work(const Projection *projection)
-{
-	const Consumer *consumer = projection->consumer;
-
-	if (has_released_unkeyed_event(projection))
-		return true;
-	return consumer->rebuilding &&
-		   (projection_has(projection, FUNCTION_HANDLER) ||
-			consumer_has_reached(consumer, checkpoints_read(consumer), consumer->rebuild_through));
+		(void) rebuild_beside(serving, projection);
 }
 
 static void
-call_reset(void *projection)
+rebuild_key(Projection *projection, text *key)
 {
-	code_call_reset(projection);
-}
-
-static void
-call_merge(void *projection)
-{
-	merge_all(projection);
-}
-
-static void
-run_watched(void (*work)(void *arg), Projection *projection)
-{
-	ErrorData *error = attempt_watched(work, projection, CurrentMemoryContext);
-
-	if (error != NULL)
-		ReThrowError(error);
-}
-
-/*
- * Each partition is replayed only as far as it had got.  The handler has not seen the later events,
- * so it gets them afterwards, when it may append again.
- */
-static void
-replay_handler(Projection *projection)
-{
-	Consumer *consumer = projection->consumer;
-	Feed feed = feed_open_through(MAX_POSITION);
-	ListCell *cell;
-
-	run_watched(call_reset, projection);
-	parked_keys_remove_all(consumer->id);
-	foreach(cell, checkpoints_read(consumer))
-	{
-		Checkpoint *checkpoint = lfirst(cell);
-
-		if (projection->mode == MODE_ASYNC)
-			feed.bound = checkpoint->position;
-		checkpoint->position = consumer->start_after;
-		checkpoint->ahead = NULL;
-		(void) batches_run_to_end(projection, checkpoint, &feed);
-		checkpoint_save(checkpoint);
-	}
-	feed_close(&feed);
-}
-
-static void
-rebuild_handler(Projection *projection)
-{
-	const char *outer_reason = appends_forbidden;
-
-	/* An inline handler has no one table whose lock would keep appends out. */
-	if (projection->mode == MODE_INLINE)
-		log_lock_out_appends();
-
-	appends_forbidden = "while a handler is being rebuilt";
-	PG_TRY();
-	{
-		replay_handler(projection);
-	}
-	PG_FINALLY();
-	{
-		appends_forbidden = outer_reason;
-	}
-	PG_END_TRY();
-}
-
-/*
- * Appends have kept an inline projection's rows all along.  With the table locked, each append has
- * either committed, and is replayed here, or has yet to apply its events, and will to the new rows.
- */
-static void
-replay_rest_of_inline(const Projection *projection)
-{
-	Feed feed;
-
-	LockRelationOid(projection->table, ExclusiveLock);
-	feed = feed_open_through(MAX_POSITION);
-	(void) batches_run_to_end(projection, linitial(checkpoints_read(projection->consumer)), &feed);
-	feed_close(&feed);
-}
-
-/*
- * Does the step that rebuild_has_work has found.  An inline projection's rebuild may also be finished
- * before its partition has caught up, which only blocks appends for longer.
- */
-void
-rebuild_do_work(Projection *projection)
-{
-	if (has_released_unkeyed_event(projection))
-	{
-		rebuild_start(projection);
-		return;
-	}
-
-	if (projection_has(projection, FUNCTION_HANDLER))
-		rebuild_handler(projection);
-	else
-	{
-		if (projection->mode == MODE_INLINE)
-			replay_rest_of_inline(projection);
-		run_watched(call_merge, projection);
-	}
-	if (projection->mode == MODE_INLINE)
-		checkpoints_remove(projection->consumer);
-	set_rebuilding(projection->consumer, false);
-}
-
-/* The key must be in its canonical form. */
-static void
-rebuild_key(const Projection *projection, text *key)
-{
-	ParkedKey *parked = parked_key_get(projection->consumer->id, key);
+	ParkedKey *parked;
 	int64 failed_position;
+	Code *code;
 
+	projection_resolve(projection);
+	if (projection_has(projection, FUNCTION_HANDLER))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s has a handler, so it has no keys to rebuild",
+					   consumer_label(projection->consumer)),
+				errhint("Call rebuild instead."));
+	state_snapshots_void(projection, key);
+	if (projection->mode == MODE_LIVE)
+		return;
+
+	code = code_enter(projection, AccessShareLock);
+	key = key_canonical(code->model->key, key);
+	code_leave(code);
+	parked = parked_key_get(projection->consumer->id, key);
 	restart_key(projection, parked);
 	parked_key_save(parked);
 
@@ -235,21 +116,42 @@ rebuild_key(const Projection *projection, text *key)
 	}
 }
 
-static Projection *
-projection_to_rebuild(FunctionCallInfo fcinfo)
+static Consumer *
+projection_to_change(FunctionCallInfo fcinfo)
 {
-	Projection *projection =
-		projection_read(consumer_named(REQUIRED_NAME(0, "name"), PROJECTION, ExclusiveLock, false));
-
-	projection_resolve(projection);
-	return projection;
+	return consumer_named(REQUIRED_NAME(0, "name"), PROJECTION, ExclusiveLock, false);
 }
 
 PG_FUNCTION_INFO_V1(es_rebuild);
 Datum
 es_rebuild(PG_FUNCTION_ARGS)
 {
-	rebuild_start(projection_to_rebuild(fcinfo));
+	Projection *projection;
+
+	erasure_wait_out();
+	projection = projection_read(consumer_newest(projection_to_change(fcinfo)));
+	projection_resolve(projection);
+	rebuild_start(projection);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(es_cancel_rebuild);
+Datum
+es_cancel_rebuild(PG_FUNCTION_ARGS)
+{
+	Consumer *serving = projection_to_change(fcinfo);
+
+	if (serving->rebuilding)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s has no revision to go back to", consumer_label(serving)),
+			errhint("Let the rebuild end, or create the projection again with a higher revision."));
+	generation_remove_successor(serving);
+
+	/* Or such an event would start another rebuild at once. */
+	store_query("UPDATE event_store.parked_keys SET released = false"
+				" WHERE consumer = $1 AND released AND unkeyed_position <> 0",
+				ARG_INT4(serving->id));
 	PG_RETURN_VOID();
 }
 
@@ -257,22 +159,16 @@ PG_FUNCTION_INFO_V1(es_rebuild_key);
 Datum
 es_rebuild_key(PG_FUNCTION_ARGS)
 {
-	Projection *projection = projection_to_rebuild(fcinfo);
+	List *generations = consumer_generations(projection_to_change(fcinfo));
 	text *key = REQUIRED_TEXT(1, "key");
-	Code *code;
+	ListCell *cell;
 
-	if (projection_has(projection, FUNCTION_HANDLER))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s has a handler, so it has no keys to rebuild",
-					   consumer_label(projection->consumer)),
-				errhint("Call rebuild instead."));
-	state_snapshots_void(projection, key);
-	if (projection->mode == MODE_LIVE)
-		PG_RETURN_VOID();
+	foreach(cell, generations)
+	{
+		Projection *projection = projection_read(lfirst(cell));
 
-	code = code_enter(projection, AccessShareLock);
-	key = key_canonical(code->model->key, key);
-	code_leave(code);
-	rebuild_key(projection, key);
+		if (lnext(generations, cell) == NULL || projection_can_resolve(projection))
+			rebuild_key(projection, key);
+	}
 	PG_RETURN_VOID();
 }

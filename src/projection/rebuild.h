@@ -7,10 +7,15 @@
 
 #include "projection/definition.h"
 
-/* All but the first need the consumer's exclusive lock, and a resolved projection. */
-extern bool rebuild_has_work(const Projection *projection);
-extern void rebuild_start(Projection *projection);
-extern void rebuild_do_work(Projection *projection);
+/* These need the consumer's exclusive lock. */
+extern void rebuild_require_possible(const Projection *projection);
 extern void rebuild_discard(Consumer *consumer);
+extern void rebuild_alone(Projection *projection);
+extern Projection *rebuild_beside(const Consumer *serving, const Projection *definition);
+extern void rebuild_start(Projection *projection);
+
+/* rebuild_end.c.  These need no lock, and the second a resolved projection. */
+extern bool rebuild_has_work(const Projection *projection);
+extern bool rebuild_do_work(Projection *projection);
 
 #endif

@@ -22,6 +22,8 @@ typedef struct Check
 	Projection projection;
 	EventFilter applied;
 	List *keys_seen;
+	Model *model;
+	int64 parents_asked;
 	bool lacks_row;
 } Check;
 
@@ -96,6 +98,28 @@ look_for_lost_row(Check *check, Code *code)
 }
 
 static void
+look_for_lost_children(text *key, void *arg)
+{
+	Check *check = arg;
+	Model *model = check->model;
+	RowPlace place = {key_to_values(model->key, key)};
+
+	if (!check->lacks_row && check->parents_asked++ < MAX_EVENTS_ASKED_ABOUT)
+		check->lacks_row = children_differ(model, place.key_values, model_fetch(model, &place));
+}
+
+static bool
+has_empty_child(Model *model)
+{
+	ListCell *cell;
+
+	foreach(cell, children_tables(model))
+		if (model_is_empty(lfirst(cell)))
+			return true;
+	return false;
+}
+
+static void
 run_check(void *arg)
 {
 	Check *check = arg;
@@ -105,6 +129,8 @@ run_check(void *arg)
 	code = code_enter(&check->projection, RowExclusiveLock);
 	if (model_is_empty(code->model))
 		look_for_lost_row(check, code);
+	else if (has_empty_child(check->model = code->model))
+		model_each_key(code->model, look_for_lost_children, check);
 	code_leave(code);
 }
 

@@ -13,6 +13,7 @@
 
 #include "core/text.h"
 #include "model/watchdog.h"
+#include "projection/differences.h"
 #include "projection/row_cache.h"
 
 #define MAX_CACHE_BYTES ((Size) 48 * 1024 * 1024)
@@ -261,6 +262,9 @@ save_held_events(const ParkedKey *counted)
 void
 row_cache_flush(RowCache *cache)
 {
+	const Consumer *consumer = cache->code->projection->consumer;
+	bool notes_keys =
+		cache->in_order != NIL && cache->code->model != NULL && differences_are_sought(consumer);
 	ListCell *cell;
 
 	foreach(cell, cache->in_order)
@@ -271,6 +275,8 @@ row_cache_flush(RowCache *cache)
 		watchdog_note_progress();
 		code_reset(cache->code);
 		cached_row_write(cache, cached);
+		if (notes_keys)
+			difference_note(consumer, cached->key);
 		if (cached->held_events_changed)
 			save_held_events(cached->parked);
 	}

@@ -12,20 +12,25 @@
 #include "projection/definition.h"
 #include "projection/row_order.h"
 
-/* A unique index that has every column of the primary key cannot set two keys against each other. */
+/*
+ * A unique index that has every column of the reducer's key cannot set two keys against each other.
+ * In a child table, those are the first columns of its primary key.
+ */
 static bool
 rows_constrain_each_other(const Consumer *consumer)
 {
 	return store_query(
-			   "WITH RECURSIVE part (oid) AS ("
-			   "  SELECT to_regclass(read_model)::oid FROM event_store.projection_definitions"
-			   "  WHERE consumer = $1"
-			   "  UNION SELECT inhrelid FROM pg_inherits JOIN part ON inhparent = part.oid)"
+			   "WITH RECURSIVE part (oid, key_length) AS ("
+			   "  SELECT to_regclass(name)::oid, cardinality(conkey)"
+			   "  FROM event_store.projection_definitions, unnest(read_model || child_tables) name,"
+			   "   pg_constraint WHERE consumer = $1"
+			   "   AND conrelid = to_regclass(read_model) AND contype = 'p'"
+			   "  UNION SELECT inhrelid, key_length FROM pg_inherits JOIN part ON inhparent = part.oid)"
 			   " SELECT FROM part"
 			   " JOIN pg_constraint key ON key.conrelid = part.oid AND key.contype = 'p'"
 			   " JOIN pg_index i ON i.indrelid = part.oid"
-			   " WHERE i.indisexclusion"
-			   "  OR i.indisunique AND NOT (i.indkey::int2[])[0:i.indnkeyatts - 1] @> key.conkey"
+			   " WHERE i.indisexclusion OR i.indisunique"
+			   "  AND NOT (i.indkey::int2[])[0:i.indnkeyatts - 1] @> key.conkey[:key_length]"
 			   " UNION ALL SELECT FROM part"
 			   " JOIN pg_constraint c ON c.conrelid = part.oid AND c.confrelid = part.oid LIMIT 1",
 			   ARG_INT4(consumer->id))
@@ -70,7 +75,7 @@ unite_partitions_if_needed(int32 id)
 static QueryResult
 projections_at_other_end(const ErrorData *error, const Projection *projection, Snapshot snapshot)
 {
-	QueryArgument arguments[] = {ARG_INT4(projection->consumer->id),
+	QueryArgument arguments[] = {ARG_INT4(consumer_identity(projection->consumer)),
 								 ARG_CSTRING(error->schema_name), ARG_CSTRING(error->table_name),
 								 ARG_CSTRING(error->constraint_name)};
 
@@ -82,10 +87,11 @@ projections_at_other_end(const ErrorData *error, const Projection *projection, S
 		" FROM pg_constraint k"
 		" CROSS JOIN LATERAL (VALUES (k.conrelid, false), (k.confrelid, true)) kept (oid, is_parent)"
 		" JOIN event_store.projection_definitions d"
-		"  ON to_regclass(d.read_model) = coalesce(pg_partition_root(kept.oid), kept.oid)"
+		"  ON coalesce(pg_partition_root(kept.oid), kept.oid) IN"
+		"   (SELECT to_regclass(name) FROM unnest(d.read_model || d.child_tables) name)"
 		" JOIN event_store.consumers c ON c.id = d.consumer"
 		" WHERE k.conrelid = to_regclass(format('%I.%I', $2, $3)) AND k.conname = $4"
-		"  AND c.id <> $1 AND d.mode = 'async'",
+		"  AND $1 NOT IN (c.id, c.replaces) AND (c.replaces = 0 OR kept.is_parent) AND d.mode = 'async'",
 		lengthof(arguments), arguments);
 }
 

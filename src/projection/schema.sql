@@ -15,7 +15,9 @@ CREATE TABLE event_store.projection_definitions (
 	reset text,
 	read_model text,
 	fingerprint bytea,                  -- of the functions that the rows were built with
-	trusted_owners name[]               -- whose functions and table it may use; see core/owner.c
+	trusted_owners name[],              -- whose functions and tables it may use; see core/owner.c
+	children text[],                    -- functions, and the table that each returns
+	child_tables text[]
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.projection_definitions', '');
 
@@ -56,6 +58,16 @@ CREATE TABLE event_store.staged_rows (
 ) WITH (fillfactor = 50);
 ALTER TABLE event_store.staged_rows ALTER state SET STATISTICS 0, ALTER key SET STATISTICS 0;
 SELECT pg_catalog.pg_extension_config_dump('event_store.staged_rows', '');
+
+-- The keys whose rows the end of a rebuild has to look at. No row is needed once that has ended or
+-- failed, so dumps leave them out.
+CREATE TABLE event_store.differing_keys (consumer int NOT NULL, key text COLLATE "C" NOT NULL);
+CREATE INDEX differing_keys_by_key ON event_store.differing_keys (consumer, key);
+ALTER TABLE event_store.differing_keys REPLICA IDENTITY FULL, ALTER key SET STATISTICS 0;
+
+-- Generations that are gone, but whose staged rows, follows and sources a worker has yet to delete.
+CREATE TABLE event_store.retired_generations (consumer int PRIMARY KEY);
+SELECT pg_catalog.pg_extension_config_dump('event_store.retired_generations', '');
 
 -- Always empty. It gives a row type to document projections that store no rows.
 CREATE TABLE event_store.live_documents (

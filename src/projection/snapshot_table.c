@@ -191,3 +191,14 @@ state_snapshots_remove_all(int32 consumer)
 				" DELETE FROM event_store.snapshot_series WHERE consumer = $1",
 				ARG_INT4(consumer));
 }
+
+/* The same, but leaves the deleting to the projection's task, if it still has one. */
+void
+state_snapshots_outdate(const Projection *projection)
+{
+	if (projection->snapshot_every == 0)
+		state_snapshots_remove_all(projection->consumer->id);
+	else
+		store_query("DELETE FROM event_store.snapshot_series WHERE consumer = $1",
+					ARG_INT4(projection->consumer->id));
+}

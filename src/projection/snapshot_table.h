@@ -43,5 +43,6 @@ extern void state_snapshots_request(int32 consumer, const text *stream);
 extern void state_snapshots_remove(int32 consumer, const text *stream);
 extern void state_snapshots_void(const Projection *projection, const text *stream);
 extern void state_snapshots_remove_all(int32 consumer);
+extern void state_snapshots_outdate(const Projection *projection);
 
 #endif

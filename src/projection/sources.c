@@ -6,7 +6,7 @@
  * an erasure in a stream concerns.  There is one row for each pair of key and stream, written when
  * the first event goes that way, even if the key is parked.  Only the key's partition writes it.
  *
- * A rebuild marks the pairs outdated, and unmarks those that it comes across again.  The others
+ * A replay marks the pairs outdated, and unmarks those that it comes across again.  The others
  * still describe the row that readers see, and are deleted once that row has been replaced.
  */
 #include "postgres.h"
@@ -208,6 +208,27 @@ sources_prune_key(Sources *sources, const text *key)
 	table_scan_close(&scan);
 	CommandCounterIncrement();
 	return any_left;
+}
+
+/*
+ * Gives a key the pairs that it has in a successor.  Those that it had before stay as outdated ones if
+ * it keeps its old row.
+ */
+void
+sources_take_over_key(Sources *sources, int32 successor, const text *key, bool keeps_old_row)
+{
+	TableScan scan = table_scan_open(&sources->table, SOURCES_BY_KEY, LATEST_ROWS,
+									 ForwardScanDirection, BOUND_EQUAL(0, Int32GetDatum(successor)),
+									 BOUND_EQUAL(1, PointerGetDatum(key)));
+
+	sources_outdate_key(sources, key);
+	while (table_scan_next(&scan))
+		if (!DatumGetBool(scan.row->tts_values[COLUMN_OUTDATED]))
+			sources_record(sources, key, DatumGetTextPP(scan.row->tts_values[COLUMN_STREAM]));
+	table_scan_close(&scan);
+	CommandCounterIncrement();
+	if (!keeps_old_row)
+		(void) sources_prune_key(sources, key);
 }
 
 void

@@ -18,6 +18,8 @@ extern void sources_outdate_key(Sources *sources, const text *key);
 extern bool sources_prune_key(Sources *sources, const text *key);
 extern void sources_close(Sources *sources);
 
+extern void sources_take_over_key(Sources *sources, int32 successor, const text *key,
+								  bool keeps_old_row);
 extern void sources_outdate_all(int32 consumer);
 extern void sources_prune_all(int32 consumer);
 extern void sources_remove_all(int32 consumer);

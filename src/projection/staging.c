@@ -128,11 +128,15 @@ staging_remove(Staging *staging, const text *key)
 	CommandCounterIncrement();
 }
 
+/* In order, from beyond the given key unless that is NULL. */
 TableScan
-staged_keys_open(Staging *staging)
+staged_keys_open(Staging *staging, const text *after)
 {
-	return table_scan_open(&staging->table, 0, LATEST_ROWS, ForwardScanDirection,
-						   BOUND_EQUAL(0, Int32GetDatum(staging->consumer)));
+	IndexBound bounds[] = {BOUND_EQUAL(0, Int32GetDatum(staging->consumer)),
+						   {1, BTGreaterStrategyNumber, PointerGetDatum(after)}};
+
+	return table_scan_open_with(&staging->table, 0, LATEST_ROWS, ForwardScanDirection,
+								after != NULL ? 2 : 1, bounds);
 }
 
 text *

@@ -31,7 +31,7 @@ extern void staging_write(Staging *staging, const text *key, StagedRow *staged);
 extern void staging_remove(Staging *staging, const text *key);
 extern void staging_close(Staging *staging);
 
-extern TableScan staged_keys_open(Staging *staging);
+extern TableScan staged_keys_open(Staging *staging, const text *after);
 extern text *staged_keys_next(TableScan *scan);
 extern StagedRow staged_row_at(Staging *staging, TableScan *scan);
 

@@ -12,9 +12,9 @@
 
 #include "consumer/backlog.h"
 #include "consumer/failure.h"
+#include "consumer/give_way.h"
 #include "core/lock.h"
 #include "core/query.h"
-#include "core/subtransaction.h"
 #include "projection/batch.h"
 #include "projection/rebuild.h"
 #include "projection/row_order.h"
@@ -89,10 +89,12 @@ record_failure(const Projection *projection, Checkpoint *checkpoint, ErrorData *
 	return (TaskOutcome){.back_off = is_passing};
 }
 
+/* Neither generation of a handler runs, so that no new event goes to the old code. */
 static bool
 waits_for_own_rebuild(const Projection *projection)
 {
-	return projection->consumer->rebuilding && projection_has(projection, FUNCTION_HANDLER);
+	return projection_has(projection, FUNCTION_HANDLER) &&
+		   consumer_newest(projection->consumer)->rebuilding;
 }
 
 static void
@@ -120,7 +122,8 @@ projection_run_partition(const TaskSpec *task)
 	Batch batch;
 	Feed feed;
 	bool is_alone;
-	bool gave_way = false;
+	bool has_siblings;
+	bool gave_way;
 
 	if (unite_partitions_if_needed(task->consumer))
 		return (TaskOutcome){0};
@@ -136,11 +139,13 @@ projection_run_partition(const TaskSpec *task)
 	feed = feed_open(projection->consumer->categories, stored->position, FEED_LATEST);
 	moved = *stored;
 	batch = (Batch){projection, &moved, &feed};
-	if (!is_alone && stored->partitions > 1 && projection_has(projection, FUNCTION_HANDLER))
-		error = attempt_giving_way(task->consumer, run_batch, &batch, &gave_way);
-	else
-		error = attempt(run_batch, &batch, CurrentMemoryContext);
+	has_siblings =
+		!is_alone && stored->partitions > 1 && projection_has(projection, FUNCTION_HANDLER);
+	error = attempt_giving_way(has_siblings ? GIVE_WAY_TO_WRITERS : GIVE_WAY_TO_CHANGES, run_batch,
+							   &batch, &gave_way);
 	feed_close(&feed);
+	if (gave_way && has_siblings)
+		turn_note_contention(task->consumer);
 	if (gave_way)
 		return (TaskOutcome){.again = true};
 	if (error != NULL)
@@ -157,7 +162,7 @@ static void
 run_rebuild(void *projection)
 {
 	projection_resolve(projection);
-	rebuild_do_work(projection);
+	(void) rebuild_do_work(projection);
 }
 
 TaskOutcome
@@ -166,28 +171,23 @@ projection_run_rebuild(const TaskSpec *task)
 	Checkpoint *checkpoint;
 	Projection *projection;
 	ErrorData *error;
+	bool gave_way;
 
-	/* The exclusive lock stops the partitions, so it is taken only if there seems to be work. */
+	/* The work takes its own locks, and signals this task again when it lets go of them. */
 	if (!store_try_lock(STORE_LOCK_CONSUMER, task->consumer, ShareLock) ||
 		(projection = runnable_projection(task, &checkpoint)) == NULL ||
 		!rebuild_has_work(projection))
 		return (TaskOutcome){0};
 	store_unlock(STORE_LOCK_CONSUMER, task->consumer, ShareLock);
-	store_lock(STORE_LOCK_CONSUMER, task->consumer, ExclusiveLock);
-	projection = runnable_projection(task, &checkpoint);
-	if (projection == NULL || !rebuild_has_work(projection))
-	{
-		/* Somebody else has done it.  Partitions that met our lock meanwhile must be woken again. */
-		topic_signal_at_end(TOPIC_REQUEST(task->consumer));
-		return (TaskOutcome){0};
-	}
 
 	make_constraints_immediate();
-	error = attempt(run_rebuild, projection, CurrentMemoryContext);
-	if (error != NULL)
-		return record_failure(projection, checkpoint, error, 0, NULL);
+	error = attempt_giving_way(GIVE_WAY_TO_COMPARISONS, run_rebuild, projection, &gave_way);
+	if (error == NULL || gave_way)
+		return (TaskOutcome){.again = gave_way};
 
-	/* We hold the lock already.  This announces the change to workers and waiters. */
-	consumer_lock(task->consumer, ExclusiveLock);
-	return (TaskOutcome){0};
+	/* This lock announces no change, or the task would be run again without a rest. */
+	store_lock(STORE_LOCK_CONSUMER, task->consumer, ExclusiveLock);
+	projection = runnable_projection(task, &checkpoint);
+	return projection != NULL ? record_failure(projection, checkpoint, error, 0, NULL)
+							  : (TaskOutcome){0};
 }

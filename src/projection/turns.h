@@ -8,8 +8,6 @@
 /* Returns true if the transaction has the consumer to itself.  Call it before taking other locks. */
 extern bool turn_take(int32 consumer);
 
-/* Like attempt.  If the work has to wait for another transaction, it is undone and *gave_way set. */
-extern ErrorData *attempt_giving_way(int32 consumer, void (*work)(void *arg), void *arg,
-									 bool *gave_way);
+extern void turn_note_contention(int32 consumer);
 
 #endif

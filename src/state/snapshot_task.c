@@ -26,6 +26,7 @@
 #include "model/watchdog.h"
 #include "state/snapshot_task.h"
 #include "state/stream_fold.h"
+#include "consumer/give_way.h"
 
 #define ROUND_MS 200
 #define REST_MS 100
@@ -301,9 +302,10 @@ List *
 projection_snapshot_tasks(void)
 {
 	return consumer_tasks(
-		store_query_plain("SELECT c.id, 0, c.categories FROM event_store.consumers c"
-						  " JOIN event_store.projection_definitions d ON d.consumer = c.id"
-						  " WHERE d.snapshot_every IS NOT NULL AND NOT c.paused"),
+		store_query_plain(
+			"SELECT c.id, 0, c.categories FROM event_store.consumers c"
+			" JOIN event_store.projection_definitions d ON d.consumer = c.id"
+			" WHERE d.snapshot_every IS NOT NULL AND NOT c.paused AND c.replaces = 0"),
 		false);
 }
 
@@ -322,6 +324,7 @@ projection_run_snapshots(const TaskSpec *task)
 	Round round = {.feed_mode = FEED_LATEST};
 	Consumer *consumer;
 	ErrorData *error;
+	bool gave_way;
 
 	/* Whoever holds the lock sends a request when done. */
 	if (!consumer_try_lock_partition(task->consumer, SNAPSHOT_PARTITION) ||
@@ -331,7 +334,9 @@ projection_run_snapshots(const TaskSpec *task)
 	if (round.projection->snapshot_every == 0)
 		return (TaskOutcome){0};
 
-	error = attempt(resolve_and_run, &round, CurrentMemoryContext);
+	error = attempt_giving_way(GIVE_WAY_TO_CHANGES, resolve_and_run, &round, &gave_way);
+	if (gave_way)
+		return (TaskOutcome){.again = true};
 	if (error != NULL)
 		ereport(LOG, errcode(error->sqlerrcode),
 				errmsg("could not make snapshots for %s: %s", consumer_label(consumer),

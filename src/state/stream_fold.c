@@ -17,6 +17,7 @@
 #include "core/arguments.h"
 #include "core/query.h"
 #include "state/stream_fold.h"
+#include "projection/generation.h"
 
 static int32
 count_skips(const StreamFold *fold)
@@ -161,7 +162,7 @@ stream_fold_json(const StreamFold *fold, bool *isnull)
 Projection *
 projection_with_states(text *name)
 {
-	Projection *projection = projection_read(consumer_named(name, PROJECTION, NoLock, false));
+	Projection *projection = generation_that_works(consumer_named(name, PROJECTION, NoLock, false));
 
 	if (!projection_has(projection, FUNCTION_REDUCER) || !projection_is_by_stream(projection))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

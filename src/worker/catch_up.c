@@ -12,52 +12,51 @@
 #include "state/snapshot_task.h"
 #include "worker/catch_up.h"
 
-static int64
-catch_up_partitions(const Projection *projection)
+/* Locks both generations. */
+static Projection *
+newest_generation(text *name)
 {
-	const Consumer *consumer = projection->consumer;
-	Feed feed = feed_open(consumer->categories, 0, FEED_LATEST_WITH_OWN);
-	int64 applied_count = 0;
-	ListCell *cell;
+	Consumer *consumer = consumer_newest(consumer_named(name, PROJECTION, ExclusiveLock, false));
+	Projection *projection = projection_read(
+		unite_partitions_if_needed(consumer->id) ? consumer_with_id(consumer->id) : consumer);
 
-	/* First, or a handler that erases would scrub the rows that we are about to save. */
-	checkpoints_clear_failure(consumer->id);
-	foreach(cell, checkpoints_read(consumer))
-	{
-		Checkpoint *checkpoint = lfirst(cell);
-
-		applied_count += batches_run_to_end(projection, checkpoint, &feed);
-		checkpoint_save(checkpoint);
-	}
-	feed_close(&feed);
-	return applied_count;
+	projection_resolve(projection);
+	return projection;
 }
 
 /* What would stop a worker's projection is raised here. */
 int64
 catch_up(text *name, bool includes_own_appends)
 {
-	Projection *projection =
-		projection_read(consumer_named(name, PROJECTION, ExclusiveLock, false));
+	Projection *projection;
 	int64 total = 0;
-	int64 applied_count;
+	bool has_more = true;
 
-	if (unite_partitions_if_needed(projection->consumer->id))
-		projection->consumer = consumer_with_id(projection->consumer->id);
-	projection_resolve(projection);
+	/* The end of a rebuild waits for erasures, which must not be waiting for us by then. */
+	if (consumer_newest(consumer_named(name, PROJECTION, NoLock, false))->rebuilding)
+		erasure_wait_out();
+	projection = newest_generation(name);
 	make_constraints_immediate();
 
-	/* A handler may append events that are for itself. */
-	do
+	while (has_more)
 	{
+		int64 applied_count;
+
 		while (rebuild_has_work(projection))
-			rebuild_do_work(projection);
-		applied_count = catch_up_partitions(projection);
+		{
+			(void) rebuild_do_work(projection);
+			projection = newest_generation(name);
+		}
+		applied_count = partitions_catch_up(projection, false);
 		total += applied_count;
-	} while (rebuild_has_work(projection) || (includes_own_appends && applied_count > 0 &&
-											  projection_has(projection, FUNCTION_HANDLER)));
+
+		/* A handler may append events that are for itself. */
+		has_more = rebuild_has_work(projection) || (includes_own_appends && applied_count > 0 &&
+													projection_has(projection, FUNCTION_HANDLER));
+	}
 	erased_rows_clean_all(projection);
-	catch_up_snapshots(projection);
+	if (projection->consumer->replaces == 0)
+		catch_up_snapshots(projection);
 	return total;
 }
 

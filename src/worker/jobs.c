@@ -22,6 +22,7 @@
 #include "worker/indexer.h"
 #include "worker/jobs.h"
 #include "worker/schedule.h"
+#include "projection/generation.h"
 
 /* This bounds both the lag that standbys gain and the commits that the primary spends on them. */
 #define SETTLE_REST_MS 100
@@ -74,6 +75,7 @@ const Job jobs[] = {
 	{"firing timers", timers_run_task, .topic = TOPIC_TIMERS},
 	{"applying events", projection_run_partition, projection_partition_tasks},
 	{"rebuilding", projection_run_rebuild, projection_rebuild_tasks},
+	{"deleting what rebuilds have left", generations_run_sweep, .topic = TOPIC_DEFINITIONS},
 	{"erasing", projection_run_erasures, projection_erasure_tasks},
 	{"making snapshots", projection_run_snapshots, projection_snapshot_tasks},
 	{"archiving", archive_policy_step, archive_policy_tasks},

@@ -18,7 +18,7 @@
 #include "worker/catch_up.h"
 
 /* How often handlers may answer handlers before the next timer. */
-#define MAX_GENERATIONS 1000
+#define MAX_ROUNDS 1000
 
 #define SPARE_DUE_TIMES 2000
 #define DUE_TIMES_PER_TIMER 20
@@ -65,7 +65,7 @@ es_settle(PG_FUNCTION_ARGS)
 	int64 work;
 	int64 max_work;
 	int64 due_times = 0;
-	int generations = 0;
+	int rounds = 0;
 
 	keep_workers_out("settle()");
 	store_wake();
@@ -81,8 +81,8 @@ es_settle(PG_FUNCTION_ARGS)
 		require_within(work, max_work, "events and timers");
 		applied_count = run_projections();
 		work += applied_count;
-		generations = applied_count > 0 ? generations + 1 : 0;
-		require_within(generations, MAX_GENERATIONS, "rounds of the projections");
+		rounds = applied_count > 0 ? rounds + 1 : 0;
+		require_within(rounds, MAX_ROUNDS, "rounds of the projections");
 		if (applied_count > 0)
 			continue;
 		if (!timers_fire_earliest(as_of, &work))

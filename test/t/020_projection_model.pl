@@ -121,6 +121,7 @@ $main->query("UPDATE $_ SET digest = -1; SELECT rebuild('$_')") for @all;
 compare_with_replay('rebuilt');
 
 cmp_ok($parked_seen, '>', 0, 'keys were parked on the way');
-is($main->query('SELECT count(*) FROM staged_rows'), 0, 'no staged row is left');
+$node->wait_for_query('SELECT count(*) FROM staged_rows', 0);
+pass('no staged row is left');
 
 done_testing();

@@ -104,6 +104,7 @@ subtest 'a rebuild is interrupted' => sub {
 	$admin->query(q{SELECT append('a-' || n % 20, 'T') FROM generate_series(1, 200) n; SELECT wait_for('counts')});
 	$admin->query(q{SELECT rebuild('counts'); SELECT rebuild('counts')});
 	equals_replay('two in a row');
+	$node->wait_for_query('SELECT count(*) FROM staged_rows', 0);
 	$admin->query(q{UPDATE counts SET n = -1; INSERT INTO gate SELECT head() - 100});
 	$admin->query(q{SELECT rebuild('counts')});
 
@@ -113,8 +114,8 @@ subtest 'a rebuild is interrupted' => sub {
 	my $done = $admin->query('SELECT sum((state::counts).n) FROM staged_rows');
 	cmp_ok($done, '>=', 102 - 10, 'the batches before it are staged');
 	is($admin->query('SELECT done, total, rate > 0, time_left > $$0$$ FROM rebuilds'), "$done|202|t|t", 'its progress');
-	$admin->query(q{SELECT append('a-new', 'T')});
-	is($admin->query("SELECT count(*), ($old_rows) FROM counts"), '20|20', 'readers have the old rows, unchanged');
+	$admin->query(q{SELECT append('a-new', 'T'); SELECT wait_for('counts', key => 'a-new')});
+	is($admin->query("SELECT count(*), ($old_rows) FROM counts"), '21|20', 'readers have the old rows, and new events');
 
 	$admin->query("SELECT pg_terminate_backend($pid, 10000)");
 	isnt(sleeping_worker(), $pid, 'another worker takes over');
@@ -132,7 +133,7 @@ subtest 'a rebuild is interrupted' => sub {
 			LOOP
 				seen := count(*) || ' ' || count(*) FILTER (WHERE n = -1) FROM counts;
 				EXIT WHEN seen = '21 0';
-				ASSERT seen = '20 20', seen;
+				ASSERT seen = '21 20', seen;
 				PERFORM pg_sleep(0.001);
 			END LOOP;
 		END $$

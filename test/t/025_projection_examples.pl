@@ -27,6 +27,9 @@ my %endings = (
 		project-2|{"title": "Tunnel", "members": {"user-2": "Robert"}}
 		ROWS
 	orders => <<~'ROWS');
+		order-1|Confirmed|cup|1
+		order-1|Confirmed|tea|2
+		order-4|Placed|pot|1
 		2025-03-01|all|2|65
 		2025-03-01|north|1|40
 		2025-03-01|south|1|25

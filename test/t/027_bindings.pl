@@ -64,10 +64,15 @@ is($node->sqlstate('ALTER ROLE deployer RENAME TO other', dbname => 'elsewhere')
 	$first->query(q{BEGIN; UPDATE sums SET state = '0' WHERE key = 'a-1'});
 	$second->query(q{UPDATE sums SET state = '0' WHERE key = 'b-1'});
 	is($node->query($stale), 'sums', 'outside writers do not wait for each other');
-	$node->query(q{SELECT pause('sums'), rebuild('sums')});
+
+	my $pause = $node->pause_at('rebuild_compared');
+	$node->query(q{SELECT rebuild('sums')});
+	$pause->reached;
 	$first->query('COMMIT');
-	is($node->query($stale), 'sums', 'a rebuild does not clear a write that commits after it has begun');
-	$node->query(q{SELECT resume('sums'), rebuild('sums')});
+	$pause->resume;
+	settle();
+	is($node->query($stale), 'sums', 'a rebuild does not clear a write that commits after it has compared the rows');
+	$node->query(q{SELECT rebuild('sums')});
 	settle();
 	is($node->query($stale), '', 'the next one does');
 

@@ -80,7 +80,7 @@ cures($node, 'paused', words => qr/is paused, 0 events/);
 $admin->query(q{SELECT drop_projection('strict')});
 $admin->query('CREATE OR REPLACE FUNCTION fold(s jsonb, e event) RETURNS jsonb RETURN s');
 allow_workers(0);
-cures($node, 'stale', words => qr/code that has since changed/);
+cures($node, 'stale', words => qr/may differ from a replay/);
 cures($node, 'rebuilding', words => qr/is being rebuilt/,
 	first => sub { cures($node, 'no_worker', words => qr/event_store.max_workers is 0/) });
 

@@ -37,7 +37,7 @@ sub run_or_die
 $original->query('CREATE ROLE dumper LOGIN IN ROLE pg_read_all_data');
 my $first_report = report($original, \@WHOLE);
 is( join(' ', map { /^rows: (.*)/ } grep { $first_report->{$_} =~ /^0 / } sort keys %{$first_report}),
-	'archived_ids erased_keys live_documents snapshot_requests type_blocks uncopied_tables', 'the store in test/sample/ has rows in every table that can keep some');
+	'archived_ids erased_keys live_documents retired_generations snapshot_requests type_blocks uncopied_tables', 'the store in test/sample/ has rows in every table that can keep some');
 
 run_or_die($original, qw(pg_dumpall --roles-only), "--file=$folder/roles");
 run_or_die($original, qw(pg_dump --username=dumper), "--file=$folder/plain", 'postgres');

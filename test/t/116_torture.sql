@@ -33,6 +33,9 @@ BEGIN
 	s.digest := link(s.digest, e.stream, e.version, e.data);
 	RETURN s;
 END $$;
+CREATE TABLE chain_links (stream text REFERENCES chains, digit text, PRIMARY KEY (stream, digit));
+CREATE FUNCTION links_of(c chains) RETURNS SETOF chain_links LANGUAGE sql
+	BEGIN ATOMIC SELECT DISTINCT c.stream, string_to_table(left(c.digest, 3), NULL); END;
 CREATE FUNCTION document(s jsonb, e event) RETURNS jsonb LANGUAGE sql
 	RETURN jsonb_build_object('digest', link(coalesce(s->>'digest', ''), e.stream, e.version, e.data));
 
@@ -55,7 +58,7 @@ CREATE FUNCTION record_fired(e event) RETURNS void LANGUAGE sql BEGIN ATOMIC
 	INSERT INTO model SELECT e.stream, e.version, e.type, e.data, e.tags WHERE e.metadata ? 'due_at';
 END;
 
-SELECT create_projection('chains', 'chain', partitions => 3),
+SELECT create_projection('chains', 'chain', children => '{links_of}', partitions => 3),
 	create_projection('fired', handler => 'record_fired', mode => 'inline'),
 	create_projection('at_once', 'document', categories => '{account, user}', mode => 'inline'),
 	create_projection('on_demand', 'document', mode => 'live', snapshot_every => 5),
@@ -189,13 +192,19 @@ BEGIN
 	END IF;
 END $$;
 
+CREATE FUNCTION define_chains(raise_by int, replay bool = NULL) RETURNS void LANGUAGE sql AS $$
+	SELECT create_projection('chains', 'chain', children => '{links_of}', partitions => 1 + pick(4),
+		revision => revision + raise_by, replay => replay)
+	FROM projections WHERE name = 'chains'
+$$;
+
 CREATE FUNCTION administer() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
 	projection constant text := pick_from('{chains, teams, buckets, handler, at_once}');
 	target constant text := some_stream();
 BEGIN
 	CASE pick_from('{archive, archive, archive, forget, forget, break, mend, mend, rebuild, key, pause, resume, resume,
-		partitions, seal, end}')
+		partitions, revise, cancel, seal, end}')
 	WHEN 'archive' THEN PERFORM archive(categories => ARRAY[category(target)], max_count => 1 + pick(200));
 	WHEN 'forget' THEN PERFORM erase(some_stream('user'), whole => false);
 	WHEN 'break' THEN INSERT INTO broken_streams VALUES (target) ON CONFLICT DO NOTHING;
@@ -204,7 +213,9 @@ BEGIN
 	WHEN 'key' THEN PERFORM rebuild_key('chains', target), rebuild_key('teams', some_stream('team'));
 	WHEN 'pause' THEN PERFORM pause(projection) WHERE projection <> 'at_once';
 	WHEN 'resume' THEN PERFORM resume();
-	WHEN 'partitions' THEN PERFORM create_projection('chains', 'chain', partitions => 1 + pick(4));
+	WHEN 'partitions' THEN PERFORM define_chains(0);
+	WHEN 'revise' THEN PERFORM define_chains(1, replay => pick(2) = 0);
+	WHEN 'cancel' THEN PERFORM cancel_rebuild(projection);
 	WHEN 'seal' THEN INSERT INTO seals SELECT * FROM seal();
 	WHEN 'end' THEN
 		CASE pick(4)
@@ -320,6 +331,7 @@ CREATE VIEW checks (name, store, model) AS VALUES
 	('digests', $$SELECT problem FROM (SELECT * FROM seals ORDER BY random() LIMIT 3) s, verify(s.position, digest)
 		WHERE problem !~ 'deleted'$$, 'SELECT NULL WHERE false'),
 	('row reducer', 'TABLE chains', 'TABLE model_chains'),
+	('child table', 'TABLE chain_links', 'SELECT l.* FROM chains c, links_of(c) l'),
 	('inline reducer', $$SELECT key, state->>'digest' FROM at_once$$, $$SELECT * FROM model_chains WHERE stream !~ '^team'$$),
 	('state()', $$SELECT stream, state('on_demand', stream)->>'digest' FROM streams WHERE status <> 'deleted'$$,
 		'TABLE model_chains'),

@@ -97,13 +97,13 @@ $old->wait_for_query('SELECT workers FROM worker_status', 0);
 my $end = $old->query('SELECT pg_current_wal_insert_lsn()');
 $old->wait_for_query("SELECT confirmed_flush_lsn >= '$end' FROM pg_replication_slots WHERE slot_name = 'everything'");
 
-my $seal = 'BEGIN READ ONLY; SELECT * FROM seal()';
+my $seal = $old->query(q{BEGIN READ ONLY; SELECT format('%s, %L', position, digest) FROM seal()});
 my $cursor = $old->query('SELECT head()');
-is($new->query($seal), $old->query($seal), 'both give the same seal');
-is_deeply(report($new, ['rows']), report($old, ['rows']), 'and have the same rows');
+is_deeply(report($new, ['rows']), report($old, ['rows']), 'both have the same rows');
 $new->query('DROP SUBSCRIPTION everything');
 
 $new->wait_for_query('SELECT system_identifier = (pg_control_system()).system_identifier FROM marker');
+is($new->query("SELECT * FROM verify($seal) WHERE problem NOT LIKE '%deleted%'"), '', 'the original\'s seal holds');
 pass('workers start on the copy, unprompted');
 is($early->sqlstate(q{SELECT append('new-1', 'Checked')}), $old->sqlstate(q{SELECT append('new-1', 'Checked')}),
 	'an open session knows the rules that were replicated');

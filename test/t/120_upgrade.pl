@@ -24,7 +24,7 @@ sub start_store
 
 	$node->query("\\encoding UTF8\n\\i test/sample/store.sql\n\\i test/t/120_upgrade.sql");
 	$node->wait_for_query($_) for (
-		q{SELECT count(*) = 2 FROM projections WHERE status = 'failed'},
+		q{SELECT every(status = 'failed') FROM projections WHERE on_error = 'stop'},
 		q{SELECT next_recorded_at IS NULL FROM archive_policies});
 	return $node;
 }

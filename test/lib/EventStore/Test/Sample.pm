@@ -48,7 +48,7 @@ sub finish_sample
 	$node->query(script_of('*/store'));
 	run_sample_file($node, 'report');
 	$node->wait_for_query($_) for (
-		q{SELECT count(*) = 2 FROM projections WHERE status = 'failed'},
+		q{SELECT every(status = 'failed') FROM projections WHERE on_error = 'stop'},
 		q{SELECT next_recorded_at IS NULL FROM archive_policies},
 		q{SELECT settled_position = head() FROM marker},
 		q{SELECT min(position) >= (SELECT max(position) FROM events WHERE stream ^@ 'account') FROM snapshot_series},
