@@ -40,7 +40,7 @@ lock_with_right_of_way(StoreLock kind, uint64 key, LOCKMODE mode)
 	pg_atomic_uint32 *count = kind == STORE_LOCK_CONSUMER ? &shared_store()->awaiting_consumers
 														  : &shared_store()->awaiting_comparisons;
 
-	if (IsBackgroundWorker)
+	if (MyBackendType == B_BG_WORKER)
 		store_lock(kind, key, mode);
 	else if (!store_try_lock(kind, key, mode))
 	{

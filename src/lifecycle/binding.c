@@ -106,7 +106,7 @@ bindings_complete(void)
 		"SELECT DISTINCT runner FROM event_store.bindings WHERE runner IS NOT NULL");
 
 	complete_old_definitions();
-	if (IsBackgroundWorker)
+	if (MyBackendType == B_BG_WORKER)
 		complete_old_settings();
 	for (uint64 i = 0; i < runners.count; i++)
 		owner_record(DatumGetObjectId(query_value(runners, i, 0)));
