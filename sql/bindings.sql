@@ -148,6 +148,22 @@ SET ROLE regress_other; DROP TABLE docs;
   CREATE TABLE docs (key text PRIMARY KEY, state jsonb, version bigint, position bigint)
 $cases$);
 
+\echo It tries by way of another table.
+SELECT spare.try($cases$
+ALTER TABLE sums OWNER TO regress_other; SET ROLE regress_other;
+  CREATE TABLE x (id text); ALTER TABLE sums INHERIT x
+CREATE TABLE x (id text); ALTER TABLE sums INHERIT x; ALTER TABLE x OWNER TO regress_other;
+  ALTER TABLE sums OWNER TO regress_other; SET ROLE regress_other; ALTER TABLE x ADD CHECK (true)
+ALTER TABLE sums OWNER TO regress_other; SET ROLE regress_other;
+  CREATE TABLE x (LIKE sums) PARTITION BY LIST (id); ALTER TABLE x ATTACH PARTITION sums DEFAULT
+DO $$ BEGIN EXECUTE format('GRANT CREATE ON DATABASE %I TO regress_other', current_database()); END $$;
+  ALTER TABLE parts OWNER TO regress_other; SET ROLE regress_other;
+  CREATE SCHEMA x CREATE TABLE y PARTITION OF app.parts (CHECK (true)) DEFAULT
+SET ROLE regress_other; CREATE TABLE x (id text REFERENCES sums ON DELETE CASCADE)
+SET ROLE regress_other; CREATE TABLE x (); ALTER TABLE x ADD id text REFERENCES sums ON DELETE SET NULL
+SET ROLE regress_other; CREATE TABLE x (id text REFERENCES sums)
+$cases$);
+
 \echo A table of documents is there already.
 SELECT spare.try($cases$
 SET ROLE regress_other; CREATE TABLE x (key text PRIMARY KEY, state jsonb, version bigint, position bigint);
@@ -202,6 +218,8 @@ ALTER TABLE sums DROP n, ADD n int DEFAULT 0
 CREATE TABLE x (LIKE parts INCLUDING ALL); ALTER TABLE parts ATTACH PARTITION x DEFAULT
 CREATE TABLE x (LIKE parts); INSERT INTO x VALUES ('b', 1); ALTER TABLE parts ATTACH PARTITION x DEFAULT
 DROP TABLE part; CREATE TABLE part PARTITION OF parts DEFAULT
+CREATE TABLE x (LIKE sums) PARTITION BY LIST (id); ALTER TABLE x ATTACH PARTITION sums DEFAULT;
+  INSERT INTO x VALUES ('b', 1)
 DROP TABLE docs
 DROP TABLE docs; SELECT create_projection('docs', 'latest', key => 'key_of')
 DROP TABLE parts CASCADE; CREATE TABLE parts (id text PRIMARY KEY, n int NOT NULL DEFAULT 0);
@@ -216,13 +234,21 @@ SELECT create_projection('arrow', 'arrow');
 SET LOCAL client_encoding = 'WIN1252';
 SET LOCAL quote_all_identifiers = on;
 SELECT create_projection('arrow', 'arrow');
-SELECT count(*) FILTER (WHERE stale), (SELECT count(*) FROM health()) FROM projections;
+SELECT count(*) FILTER (WHERE stale),
+	(SELECT count(*) FROM health() WHERE finding IN ('broken_binding', 'stale', 'check_failed')) FROM projections;
 RESET client_encoding;
 RESET quote_all_identifiers;
 
 -- COPY is a write too.
 SAVEPOINT before_copy;
 COPY sums (id) FROM stdin;
+a-3
+\.
+SELECT name FROM projections WHERE stale;
+ROLLBACK TO before_copy;
+CREATE TABLE all_sums (LIKE sums INCLUDING DEFAULTS) PARTITION BY LIST (id);
+ALTER TABLE all_sums ATTACH PARTITION sums DEFAULT;
+COPY all_sums (id) FROM stdin;
 a-3
 \.
 SELECT name FROM projections WHERE stale;

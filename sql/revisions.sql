@@ -51,6 +51,11 @@ SELECT skip('sums', 4), catch_up('sums');
 TABLE shown;
 SELECT key, position FROM skipped_events;
 
+-- The next migration comes before the rebuild has ended, and must not undo it.
+ROLLBACK TO revised;
+SELECT create_projection('sums', 'twice', categories => '{a, b}', revision => 3, replay => false), catch_up('sums');
+TABLE shown;
+
 -- A cancelled rebuild leaves a stale projection stale.
 ROLLBACK TO start;
 UPDATE sums SET n = 0;
@@ -105,6 +110,18 @@ CREATE FUNCTION latest(s jsonb, e event) RETURNS jsonb RETURN e.data;
 CREATE FUNCTION type_of(e event) RETURNS text RETURN e.type;
 SELECT pg_temp.try($$'sums', revision => 2, replay => false, $$ || rest) FROM unnest(ARRAY[
 	$$handler => 'handle'$$, $$reducer => 'once', key => 'type_of'$$, $$reducer => 'once', mode => 'inline'$$]) rest;
+
+SAVEPOINT kept;
+SET LOCAL client_min_messages = warning;
+DROP TABLE sums CASCADE;
+CREATE TABLE sums (id text PRIMARY KEY, n int NOT NULL DEFAULT 0);
+CREATE FUNCTION once(s sums, e event) RETURNS sums RETURN s;
+SELECT pg_temp.try($$'sums', 'once', revision => 2, replay => false$$);
+ROLLBACK TO kept;
+CREATE FUNCTION clear() RETURNS void LANGUAGE sql AS 'DELETE FROM handled';
+SELECT create_projection('replayed', handler => 'handle', reset => 'clear'), rebuild('replayed');
+SELECT pg_temp.try($$'replayed', handler => 'handle', revision => 2$$);
+ROLLBACK TO kept;
 
 -- A handler with no reset goes on by default, with its parked event, and is never stale.
 SELECT create_projection('manager', handler => 'handle', types => '{T}', partitions => 4), catch_up('manager');

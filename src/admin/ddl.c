@@ -169,8 +169,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		bindings = bindings_before_command(statement);
 	next_utility_hook(planned, text, read_only_tree, context, parameters, environment, destination,
 					  completion);
-	if (context != PROCESS_UTILITY_SUBCOMMAND)
-		bindings_after_command(statement, bindings);
+	bindings_after_command(statement, bindings);
 	table_guard_after(statement);
 
 	if (is_restored_grant)

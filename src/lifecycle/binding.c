@@ -13,19 +13,26 @@
  *   with.  A projection's fingerprint then shows the change; an upcaster is registered again.
  * - A read model that has been dropped, or has lost columns or partitions, makes its projection stale.
  * - A name that stands for nothing is a finding of health().
+ *
+ * A command may wait long for a lock, so a difference may be another session's work.  That session
+ * has dealt with it, and may have rebuilt since, so each step looks only at what can be ours.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/jsonb.h"
+#include "utils/syscache.h"
 
+#include "core/compat.h"
 #include "core/extension.h"
+#include "core/owner.h"
 #include "core/query.h"
 #include "core/role.h"
 #include "lifecycle/binding.h"
 #include "projection/outside_writes.h"
-#include "core/owner.h"
+#include "projection/rebuild.h"
 
 struct BindingsBefore
 {
@@ -148,6 +155,7 @@ bindings_before_command(Node *command)
 	if (XactReadOnly)
 		return NULL;
 	owners_before_command(command);
+	tables_before_command(command);
 	if (!may_change_bindings(command) || !extension_is_usable())
 		return NULL;
 	complete_old_definitions();
@@ -173,7 +181,8 @@ follow_names(QueryArgument before)
 	store_query(
 		"WITH moved AS (SELECT b.name, b.object, i.identity FROM " BEFORE ","
 		"  pg_identify_object(CASE WHEN b.is_table THEN 'pg_class' ELSE 'pg_proc' END::regclass,"
-		"   b.object, 0) i WHERE i.identity <> b.name),"
+		"   b.object, 0) i WHERE i.identity <> b.name"
+		"  AND b.name IN (SELECT name FROM event_store.bindings WHERE object IS NULL)),"
 		" former AS (UPDATE event_store.former_read_models f SET name = m.identity"
 		"  FROM moved m WHERE f.name = m.name),"
 		" upcasters AS (UPDATE event_store.stored_event_types t"
@@ -210,19 +219,21 @@ follow_schema(const RenameStmt *command)
 
 /* A body in SQL is printed with the present names of what it uses, and has not changed by that. */
 static void
-follow_fingerprints(ArrayType *current_code)
+follow_fingerprints(QueryArgument before, ArrayType *current_code)
 {
 	store_query("WITH projections AS (UPDATE event_store.projection_definitions d"
 				"  SET fingerprint = " PROJECTION_FINGERPRINT
-				"  WHERE fingerprint = ANY ($1) AND fingerprint <> " PROJECTION_FINGERPRINT ")"
+				"  WHERE fingerprint = ANY ($2) AND fingerprint <> " PROJECTION_FINGERPRINT
+				"  AND NOT EXISTS (SELECT FROM " BEFORE_AND_AFTER
+				"   WHERE a.consumer = d.consumer AND a.code <> b.code))"
 				" UPDATE event_store.stored_event_types t"
 				" SET upcast_digest = event_store.fingerprint(ARRAY[b.name]),"
 				"  upcast_source = pg_get_functiondef(b.object)"
 				" FROM event_store.bindings b"
 				" WHERE t.type = b.type AND t.schema_version = b.schema_version"
-				"  AND t.upcast_digest = ANY ($1)"
+				"  AND t.upcast_digest = ANY ($2)"
 				"  AND t.upcast_source <> pg_get_functiondef(b.object)",
-				ARG_POINTER(BYTEAARRAYOID, current_code));
+				before, ARG_POINTER(BYTEAARRAYOID, current_code));
 }
 
 /* Only a trusted owner, or a superuser, can have given an object to its new owner. */
@@ -243,40 +254,89 @@ follow_owners(QueryArgument before)
 		before);
 }
 
-static void
-check_changed_code(QueryArgument before)
+static bool
+function_was_written_by_us(Oid function)
 {
-	QueryResult changed =
-		store_query("SELECT a.runner, a.kind || ' ' || a.name, a.type, a.schema_version"
-					" FROM " BEFORE_AND_AFTER " WHERE NOT a.is_table AND a.object IS NOT NULL"
-					" AND (a.object, a.code) IS DISTINCT FROM (b.object, b.code) ORDER BY id",
-					before);
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool is_ours;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	is_ours = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+	ReleaseSysCache(row);
+	return is_ours;
+}
+
+/* Renaming a schema or a type can give a function a vacant name without touching it. */
+static void
+check_changed_code(QueryArgument before, bool renames)
+{
+	QueryResult changed = store_query(
+		"SELECT a.runner, a.kind || ' ' || a.name, a.type, a.schema_version, a.object,"
+		" b.object IS NULL FROM " BEFORE_AND_AFTER " WHERE NOT a.is_table AND a.object IS NOT NULL"
+		" AND (a.object, a.code) IS DISTINCT FROM (b.object, b.code) ORDER BY id",
+		before);
 
 	for (uint64 i = 0; i < changed.count; i++)
-		owner_require_rights(DatumGetObjectId(query_value(changed, i, 0)),
-							 TextDatumGetCString(query_value(changed, i, 1)));
+		if ((renames && DatumGetBool(query_value(changed, i, 5))) ||
+			function_was_written_by_us(DatumGetObjectId(query_value(changed, i, 4))))
+			owner_require_rights(DatumGetObjectId(query_value(changed, i, 0)),
+								 TextDatumGetCString(query_value(changed, i, 1)));
 	for (uint64 i = 0; i < changed.count; i++)
 		if (query_value(changed, i, 2) != (Datum) 0)
 			upcaster_may_have_changed(DatumGetTextPP(query_value(changed, i, 2)),
 									  DatumGetInt32(query_value(changed, i, 3)));
 }
 
+/* Whoever alters or drops a table has such a lock on it. */
+static bool
+may_have_altered_any(ArrayType *tables)
+{
+	const Oid *oids = (const Oid *) ARR_DATA_PTR(tables);
+	LOCKTAG tag;
+
+	for (int i = 0; i < ARR_DIMS(tables)[0]; i++)
+	{
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, oids[i]);
+		if (compat_lock_held(&tag, AccessExclusiveLock) ||
+			compat_lock_held(&tag, ShareUpdateExclusiveLock))
+			return true;
+	}
+	return false;
+}
+
+/* A staged row has the columns that its table had when it was written. */
+static void
+restart_staged_rows(QueryArgument before)
+{
+	QueryResult changed = store_query(
+		"SELECT a.consumer, ARRAY[a.object] FROM " BEFORE_AND_AFTER
+		" WHERE a.holds_rows AND a.number = 0 AND a.object = b.object AND a.columns <> b.columns"
+		" AND EXISTS (SELECT FROM event_store.staged_rows s WHERE s.consumer = a.consumer)",
+		before);
+
+	for (uint64 i = 0; i < changed.count; i++)
+		if (may_have_altered_any(query_array(changed, i, 1)))
+			rebuild_restart_staged(DatumGetInt32(query_value(changed, i, 0)));
+}
+
 /* A new column or an empty partition leaves the rows as a replay would give them. */
 static void
 note_changed_tables(QueryArgument before)
 {
-	QueryResult changed =
-		store_query("SELECT a.consumer, a.object IS NULL FROM " BEFORE_AND_AFTER
-					" WHERE a.holds_rows AND b.object IS NOT NULL AND a.name = b.name AND"
-					" (NOT (a.columns @> b.columns AND a.partitions @> b.partitions) OR EXISTS"
-					"  (SELECT FROM unnest(a.partitions) p"
-					"   WHERE CASE WHEN p <> ALL (b.partitions) THEN pg_relation_size(p) > 0 END))",
-					before);
+	QueryResult changed = store_query(
+		"SELECT a.consumer, a.object IS NULL, b.object || b.partitions FROM " BEFORE_AND_AFTER
+		" WHERE a.holds_rows AND b.object IS NOT NULL AND a.name = b.name AND"
+		" (NOT (a.columns @> b.columns AND a.partitions @> b.partitions) OR EXISTS"
+		"  (SELECT FROM unnest(a.partitions) p"
+		"   WHERE CASE WHEN p <> ALL (b.partitions) THEN pg_relation_size(p) > 0 END))",
+		before);
 
 	for (uint64 i = 0; i < changed.count; i++)
-		outside_write_note(DatumGetInt32(query_value(changed, i, 0)),
-						   DatumGetBool(query_value(changed, i, 1)) ? CAUSE_DROPPED
-																	: CAUSE_ALTERED);
+		if (may_have_altered_any(query_array(changed, i, 2)))
+			outside_write_note(DatumGetInt32(query_value(changed, i, 0)),
+							   DatumGetBool(query_value(changed, i, 1)) ? CAUSE_DROPPED
+																		: CAUSE_ALTERED);
 	store_query("DELETE FROM event_store.former_read_models f USING " BEFORE
 				" WHERE f.name = b.name AND b.object IS NOT NULL AND to_regclass(f.name) IS NULL",
 				before);
@@ -291,7 +351,7 @@ compare_bindings(Node *command, const BindingsBefore *before)
 	if (may_rename(command))
 	{
 		follow_names(rows);
-		follow_fingerprints(before->current_code);
+		follow_fingerprints(rows, before->current_code);
 		if (IsA(command, RenameStmt) && ((RenameStmt *) command)->renameType == OBJECT_SCHEMA)
 			follow_schema((RenameStmt *) command);
 	}
@@ -301,9 +361,10 @@ compare_bindings(Node *command, const BindingsBefore *before)
 
 	complete_old_definitions();
 	if (may_change_code(command))
-		check_changed_code(rows);
+		check_changed_code(rows, may_rename(command));
 	follow_owners(rows);
 	note_changed_tables(rows);
+	restart_staged_rows(rows);
 }
 
 void

@@ -22,6 +22,7 @@ extern void owners_after_command(Node *command);
 
 /* table_commands.c */
 extern bool command_is_on_temporary_tables(Node *command);
+extern void tables_before_command(Node *command);
 extern void tables_after_command(Node *command);
 
 /* register_type.c */

@@ -5,8 +5,10 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "core/extension.h"
@@ -110,7 +112,7 @@ static bool
 claim_table(const Projection *projection, Model *model)
 {
 	char *name = table_name_to_store(RelationGetRelid(model->table));
-	bool has_rows = !model_is_empty(model);
+	bool has_rows;
 	bool is_own = is_own_table(projection, name);
 	bool was_left =
 		store_query("DELETE FROM event_store.former_read_models WHERE name = $1", ARG_CSTRING(name))
@@ -118,6 +120,14 @@ claim_table(const Projection *projection, Model *model)
 
 	if (projection->mode == MODE_INLINE)
 		refuse_deferred_constraints(model->table);
+
+	/* Until we commit, no writer knows that it has to note its write. */
+	if (!is_own)
+	{
+		LockRelationOid(RelationGetRelid(model->table), ShareLock);
+		(void) find_all_inheritors(RelationGetRelid(model->table), ShareLock, NULL);
+	}
+	has_rows = !model_is_empty(model);
 
 	/* Only a projection's table of documents holds nothing but what can be worked out again. */
 	if (has_rows && !is_own && !(model->is_document && was_left))

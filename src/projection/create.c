@@ -151,25 +151,33 @@ require_no_parked_keys(const Consumer *consumer)
 			errhint("Call retry or skip, and wait_for, first."));
 }
 
-/* Every key stays where it is, parked or not. */
+static void
+require_continuation(const Projection *wanted, const Projection *newest)
+{
+	refuse_without_replay(!same_kind(wanted, newest), wanted, "change between reducer and handler");
+	refuse_without_replay(newest->mode == MODE_LIVE ||
+							  !same_cstring(wanted->table_name, newest->table_name),
+						  wanted, "move to another table");
+	refuse_without_replay(projection_has(wanted, FUNCTION_KEY) !=
+							  projection_has(newest, FUNCTION_KEY),
+						  wanted, "gain or lose its key function");
+	refuse_without_replay(newest->consumer->rebuilding && wanted->mode != newest->mode, wanted,
+						  "change its mode during a rebuild");
+
+	if (newest->consumer->rebuilding && projection_has(wanted, FUNCTION_HANDLER) &&
+		!projection_has(wanted, FUNCTION_RESET))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s cannot lose its reset function during a rebuild",
+					   consumer_label(wanted->consumer)),
+				errhint("Call wait_for or cancel_rebuild first."));
+}
+
+/* Every key stays where it is, parked or not.  There is no successor. */
 static void
 go_on_without_replay(Projection *wanted, const Projection *serving)
 {
 	Consumer *consumer = wanted->consumer;
 
-	refuse_without_replay(!same_kind(wanted, serving), wanted,
-						  "change between reducer and handler");
-	refuse_without_replay(serving->mode == MODE_LIVE ||
-							  !same_cstring(wanted->table_name, serving->table_name),
-						  wanted, "move to another table");
-	refuse_without_replay(projection_has(wanted, FUNCTION_KEY) !=
-							  projection_has(serving, FUNCTION_KEY),
-						  wanted, "gain or lose its key function");
-	refuse_without_replay(serving->consumer->rebuilding && wanted->mode != serving->mode, wanted,
-						  "change its mode during a rebuild");
-
-	generation_remove_successor(serving->consumer);
-	consumer->start_after = serving->consumer->start_after;
 	consumer->has_older_rows =
 		projection_stores_rows(wanted) &&
 		(serving->consumer->has_older_rows || !routes_alike(wanted, serving) ||
@@ -270,6 +278,7 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 {
 	Projection *serving = projection_read(consumer);
 	Projection *newest;
+	bool goes_on = !replays && wanted->mode != MODE_LIVE;
 	bool has_rows;
 
 	if (serving->mode == MODE_INLINE && !keeps_appends_going(serving, wanted, replays))
@@ -287,7 +296,16 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 	/* With the same reducer, a higher revision says that something which it calls has changed. */
 	if (same_cstring(serving->signatures[FUNCTION_REDUCER], wanted->signatures[FUNCTION_REDUCER]))
 		state_snapshots_outdate(serving);
-	if (!replays && wanted->mode != MODE_LIVE)
+	if (goes_on)
+	{
+		require_continuation(wanted, newest);
+		refuse_without_replay(!has_rows && outside_write_is_noted(consumer->id, CAUSE_DROPPED),
+							  wanted, "fill a table that has been dropped");
+		wanted->consumer->start_after = newest->consumer->start_after;
+	}
+
+	/* The replay that an earlier revision has asked for is still owed, and starts again as ours. */
+	if (goes_on && newest->consumer->replaces == 0)
 		go_on_without_replay(wanted, serving);
 	else if (!can_serve_meanwhile(serving, wanted))
 		start_afresh(wanted, serving, has_rows || projection_has(wanted, FUNCTION_HANDLER));

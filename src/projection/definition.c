@@ -191,6 +191,15 @@ projections_each_read_model(void (*visit)(int32 consumer, const char *table_name
 	store_table_close(&table);
 }
 
+static char *
+qualified_table_name(Oid table)
+{
+	char *name = get_rel_name(table);
+	char *schema = get_namespace_name(get_rel_namespace(table));
+
+	return name != NULL && schema != NULL ? quote_qualified_identifier(schema, name) : NULL;
+}
+
 /* Stored names are compared as text, so the caller's quote_all_identifiers must have no say. */
 static char *
 name_to_store(Oid catalog, Oid object)
@@ -201,10 +210,8 @@ name_to_store(Oid catalog, Oid object)
 	quote_all_identifiers = false;
 	PG_TRY();
 	{
-		name = catalog == ProcedureRelationId
-				   ? format_procedure_qualified(object)
-				   : quote_qualified_identifier(get_namespace_name(get_rel_namespace(object)),
-												get_rel_name(object));
+		name = catalog == ProcedureRelationId ? format_procedure_qualified(object)
+											  : qualified_table_name(object);
 	}
 	PG_FINALLY();
 	{
@@ -214,6 +221,7 @@ name_to_store(Oid catalog, Oid object)
 	return name;
 }
 
+/* NULL if it is gone, which a caller with no lock on it must expect. */
 char *
 table_name_to_store(Oid table)
 {

@@ -92,7 +92,7 @@ cached_read_model(Oid table)
 	char *name = table_name_to_store(table);
 	ListCell *cell;
 
-	foreach(cell, read_models)
+	foreach(cell, name != NULL ? read_models : NIL)
 		if (strcmp(((ReadModel *) lfirst(cell))->table_name, name) == 0)
 			return lfirst(cell);
 	return NULL;
@@ -196,7 +196,8 @@ finish_executor(QueryDesc *query)
 	/* Neither a WITH clause nor a rule's action counts its rows. */
 	if (query->estate->es_processed == 0 && statement->canSetTag && !statement->hasModifyingCTE)
 		return;
-	foreach(cell, query->estate->es_opened_result_relations)
+	foreach(cell, list_concat_copy(query->estate->es_opened_result_relations,
+								   query->estate->es_tuple_routing_result_relations))
 		table_was_written(RelationGetRelid(((ResultRelInfo *) lfirst(cell))->ri_RelationDesc),
 						  query->operation == CMD_INSERT);
 }

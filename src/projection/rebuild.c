@@ -84,6 +84,37 @@ rebuild_start(Projection *projection)
 		(void) rebuild_beside(serving, projection);
 }
 
+/* Has the generation work out its staged rows again: a whole rebuild's, or its parked keys'. */
+void
+rebuild_restart_staged(int32 generation)
+{
+	Consumer *consumer = consumer_with_id(generation);
+	Projection *projection;
+	QueryResult keys;
+
+	erasure_wait_out();
+	if (consumer == NULL ||
+		consumer_named(consumer->name, PROJECTION, ExclusiveLock, true) == NULL ||
+		(consumer = consumer_with_id(generation)) == NULL)
+		return;
+	projection = projection_read(consumer);
+	if (consumer->rebuilding)
+	{
+		rebuild_start(projection);
+		return;
+	}
+
+	keys = store_query("SELECT key FROM event_store.staged_rows WHERE consumer = $1",
+					   ARG_INT4(generation));
+	for (uint64 i = 0; i < keys.count; i++)
+	{
+		ParkedKey *parked = parked_key_get(generation, DatumGetTextPP(query_value(keys, i, 0)));
+
+		restart_key(projection, parked);
+		parked_key_save(parked);
+	}
+}
+
 static void
 rebuild_key(Projection *projection, text *key)
 {

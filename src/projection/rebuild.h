@@ -13,6 +13,7 @@ extern void rebuild_discard(Consumer *consumer);
 extern void rebuild_alone(Projection *projection);
 extern Projection *rebuild_beside(const Consumer *serving, const Projection *definition);
 extern void rebuild_start(Projection *projection);
+extern void rebuild_restart_staged(int32 generation);
 
 /* rebuild_end.c.  These need no lock, and the second a resolved projection. */
 extern bool rebuild_has_work(const Projection *projection);
