@@ -31,6 +31,7 @@
 #include "core/query.h"
 #include "core/role.h"
 #include "lifecycle/binding.h"
+#include "projection/definition.h"
 #include "projection/outside_writes.h"
 #include "projection/rebuild.h"
 
@@ -38,6 +39,7 @@ struct BindingsBefore
 {
 	Jsonb *rows;
 	ArrayType *current_code; /* before a renaming: the fingerprints that are up to date */
+	List *served_otherwise;	 /* the projections that other code than their own may have served */
 };
 
 /* The first parameter's rows, as b, each with the same definition's row of now, as a. */
@@ -146,6 +148,50 @@ may_change_bindings(Node *command)
 		   IsA(command, DropOwnedStmt);
 }
 
+static bool
+function_was_written_by_us(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	bool is_ours;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	is_ours = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+	ReleaseSysCache(row);
+	return is_ours;
+}
+
+static bool
+may_replace_function(const Node *command)
+{
+	if (IsA(command, DropStmt))
+		return ((const DropStmt *) command)->removeType == OBJECT_FUNCTION ||
+			   ((const DropStmt *) command)->removeType == OBJECT_ROUTINE;
+	return may_change_code(command);
+}
+
+/* Code that this transaction has written is a step of a migration, which nobody else has seen. */
+static List *
+projections_with_other_code(void)
+{
+	QueryResult functions = store_query_plain(
+		"SELECT consumer, object FROM event_store.bindings WHERE NOT is_table AND consumer IN"
+		" (SELECT consumer FROM event_store.projection_staleness WHERE code_changed)");
+	List *changed = NIL;
+	List *unfinished = NIL;
+
+	for (uint64 i = 0; i < functions.count; i++)
+	{
+		int32 consumer = DatumGetInt32(query_value(functions, i, 0));
+		Oid function = DatumGetObjectId(query_value(functions, i, 1));
+
+		changed = list_append_unique_int(changed, consumer);
+		if (!OidIsValid(function) || function_was_written_by_us(function))
+			unfinished = lappend_int(unfinished, consumer);
+	}
+	return list_difference_int(changed, unfinished);
+}
+
 BindingsBefore *
 bindings_before_command(Node *command)
 {
@@ -164,6 +210,8 @@ bindings_before_command(Node *command)
 
 	before = palloc0(sizeof(BindingsBefore));
 	before->rows = rows;
+	if (may_replace_function(command))
+		before->served_otherwise = projections_with_other_code();
 	if (may_rename(command))
 		before->current_code =
 			query_array(store_query_plain("SELECT ARRAY(SELECT " PROJECTION_FINGERPRINT
@@ -254,19 +302,6 @@ follow_owners(QueryArgument before)
 		before);
 }
 
-static bool
-function_was_written_by_us(Oid function)
-{
-	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	bool is_ours;
-
-	if (!HeapTupleIsValid(row))
-		return false;
-	is_ours = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
-	ReleaseSysCache(row);
-	return is_ours;
-}
-
 /* Renaming a schema or a type can give a function a vacant name without touching it. */
 static void
 check_changed_code(QueryArgument before, bool renames)
@@ -286,6 +321,20 @@ check_changed_code(QueryArgument before, bool renames)
 		if (query_value(changed, i, 2) != (Datum) 0)
 			upcaster_may_have_changed(DatumGetTextPP(query_value(changed, i, 2)),
 									  DatumGetInt32(query_value(changed, i, 3)));
+}
+
+/* Putting the old code back restores the fingerprint, but not the rows. */
+static void
+keep_stale(QueryArgument before, List *consumers)
+{
+	ListCell *cell;
+
+	foreach(cell, consumers)
+		if (store_query("SELECT FROM " BEFORE_AND_AFTER " WHERE a.consumer = $2 AND NOT a.is_table"
+						" AND a.name = b.name AND a.code IS DISTINCT FROM b.code",
+						before, ARG_INT4(lfirst_int(cell)))
+				.count > 0)
+			projection_mark_stale(lfirst_int(cell));
 }
 
 /* Whoever alters or drops a table has such a lock on it. */
@@ -362,6 +411,7 @@ compare_bindings(Node *command, const BindingsBefore *before)
 	complete_old_definitions();
 	if (may_change_code(command))
 		check_changed_code(rows, may_rename(command));
+	keep_stale(rows, before->served_otherwise);
 	follow_owners(rows);
 	note_changed_tables(rows);
 	restart_staged_rows(rows);

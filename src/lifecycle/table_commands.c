@@ -163,6 +163,10 @@ after_alteration(const RangeVar *table, const AlterTableCmd *change)
 
 	if (change->subtype == AT_AlterColumnType && ((ColumnDef *) change->def)->raw_default != NULL)
 		note_write(table, false);
+
+	/* A crash may empty it before it is logged again. */
+	if (change->subtype == AT_SetUnLogged)
+		note_write(table, false);
 }
 
 /* Takes the lock that the command itself is about to, with the same check of its rights. */

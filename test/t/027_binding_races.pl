@@ -75,6 +75,15 @@ $main->query(q{SELECT rebuild('sums')});
 overlap('ALTER TABLE unrelated RENAME b TO d', reducer('one', 3));
 is($main->query($STATUS), 'stale', 'which a renaming does not hide');
 
+for my $first ('', 'DROP FUNCTION one;')
+{
+	$main->query(q{SELECT rebuild('sums')});
+	$main->query(q{SELECT wait_for('sums')});
+	$main->query(reducer('one', 1000));
+	$main->query($first . reducer('one', 3));
+	is($main->query($STATUS), 'stale', "nor does putting the old code back: $first CREATE");
+}
+
 overlap('ALTER TABLE unrelated RENAME d TO e', <<~'SQL' . reducer('one', 1) . <<~'SQL');
 	ALTER TABLE sums RENAME TO old_sums;
 	ALTER FUNCTION one RENAME TO old_one;
