@@ -22,6 +22,8 @@ if [[ -n ${B:-} ]]; then
 fi
 
 set_up bench
+WEBHOOKS=$(npm_folder test/bench/webhooks/package.json)
+export WEBHOOKS
 install_peers
 cp test/bench/peers/{drive,commands}.mjs "$PEERS"
 start_server fsync=on shared_buffers=1GB max_wal_size=8GB checkpoint_timeout=30min max_connections=200

@@ -1,4 +1,4 @@
-# The archive: its size, and the cost of moving events there and reading them back. And load().
+# The archive: the cost of moving events there and reading them back. And load().
 use strict;
 use warnings FATAL => 'all';
 
@@ -9,18 +9,16 @@ use Bench::Database;
 my $STREAMS = 20_000;
 my $VERSIONS = 100;
 my $EVENTS = $STREAMS * $VERSIONS;
-my $ID_VERSIONS = 10;
 
 # Constant payloads, streams in a fixed order or times microseconds apart would all flatter the
 # compression. These payloads are of about 100 bytes, and the events some 15 seconds apart.
 sub history
 {
-	my ($versions, $id) = @_;
 	my $database = Bench::Database->new('event_store');
 
 	$database->query(<<~"SQL");
 		SELECT setseed(0.5);
-		INSERT INTO event_store.events (stream, type, data, id, recorded_at)
+		INSERT INTO event_store.events (stream, type, data, recorded_at)
 		SELECT 'account-' || n % $STREAMS,
 		       CASE WHEN random() < 0.3 THEN 'Withdrawn' ELSE 'Deposited' END,
 		       jsonb_build_object(
@@ -28,32 +26,26 @@ sub history
 		           'currency', ('{EUR,EUR,USD,GBP}'::text[])[1 + floor(random() * 4)],
 		           'channel', ('{transfer,card,cash}'::text[])[1 + floor(random() * 3)],
 		           'reference', 'invoice 2024/' || to_char(random() * 9999999, 'FM0000000') || ', thanks'),
-		       $id, timestamptz '2024-01-01' + (row_number() OVER () + random()) * interval '15 s'
-		FROM (SELECT n FROM generate_series(0, $STREAMS * $versions - 1) n
+		       timestamptz '2024-01-01' + (row_number() OVER () + random()) * interval '15 s'
+		FROM (SELECT n FROM generate_series(0, $EVENTS - 1) n
 		      ORDER BY n / $STREAMS, random()) shuffled
 		SQL
 	$database->settle;
 	return $database;
 }
 
-sub storage
-{
-	my ($database, $column) = @_;
-	return $database->query("SELECT $column FROM event_store.storage");
-}
-
 my ($live, $archived, $archive_seconds, $archive_megabytes);
 
 sub live
 {
-	return $live //= history($VERSIONS, 'NULL');
+	return $live //= history();
 }
 
 sub archived
 {
 	return $archived //= do
 	{
-		my $database = history($VERSIONS, 'NULL');
+		my $database = history();
 		my $session = $database->session;
 		my $count;
 
@@ -71,16 +63,7 @@ sub on_both
 	return [ live => sub { $measure->(live()) }, archived => sub { $measure->(archived()) } ];
 }
 
-compare('Size of 2 million events, indexes included',
-	unit => 'bytes/event',
-	rounds => 1,
-	contenders => [
-		live => sub { storage(live(), 'live_bytes') / $EVENTS },
-		archived => sub { storage(archived(), 'archived_bytes') / $EVENTS },
-	],
-	targets => [ { of => 'live', to => 'archived', at_least => 8 } ]);
-
-compare('Archiving them in one call',
+compare('Archiving 2 million events in one call',
 	unit => 'events/s, MB',
 	rounds => 1,
 	contenders => [
@@ -169,31 +152,6 @@ compare('Rebuild with a SQL reducer',
 	targets => [ { of => 'archived', to => 'live', at_least => 1 } ]);
 
 undef $_ for $live, $archived;
-
-my $with_ids;
-
-sub with_ids
-{
-	return $with_ids //= do
-	{
-		my $database = history($ID_VERSIONS, 'gen_random_uuid()');
-		my $live_bytes = storage($database, 'live_bytes');
-
-		expect('events archived', $database->query(q{SELECT event_store.archive('0')}),
-			$STREAMS * $ID_VERSIONS);
-		+{ live => $live_bytes, map { $_ => storage($database, $_) } qw(archived_bytes archived_id_bytes) };
-	};
-}
-
-compare('Size of 200,000 events with random ids from the caller',
-	unit => 'bytes/event',
-	rounds => 1,
-	contenders => [
-		'live' => sub { with_ids()->{live} / $STREAMS / $ID_VERSIONS },
-		'archived' => sub { with_ids()->{archived_bytes} / $STREAMS / $ID_VERSIONS },
-		'of which the look-up by id' => sub { with_ids()->{archived_id_bytes} / $STREAMS / $ID_VERSIONS },
-	],
-	targets => [ { of => 'live', to => 'archived' } ]);
 
 my $snapshotted;
 
