@@ -23,6 +23,7 @@
 
 /* A smaller block counts as this large, since it takes a row and a look all the same. */
 #define LEAST_ENTRIES 256
+#define ARCHIVED_LEAST_ENTRIES 4096
 
 /* These bound the time and the buffer pins of one merge. */
 #define MAX_MERGED_ENTRIES (16 * 1024 * 1024)
@@ -189,9 +190,9 @@ merge(PositionList *list, int first, int count)
 }
 
 static int64
-weight(const ListBlock *block)
+weight(const PositionList *list, int block)
 {
-	return Max(block->entry_count, LEAST_ENTRIES);
+	return Max(list->blocks[block].entry_count, list_is_archived(list) ? ARCHIVED_LEAST_ENTRIES : LEAST_ENTRIES);
 }
 
 /* How many blocks should be merged, from this one on.  1 means none. */
@@ -199,13 +200,13 @@ static int
 blocks_to_merge(const PositionList *list, int first)
 {
 	double share = list_is_archived(list) ? ARCHIVED_SHARE_TO_MERGE : SHARE_TO_MERGE;
-	int64 own = weight(&list->blocks[first]);
+	int64 own = weight(list, first);
 	int64 newer = 0;
 	int count = 1;
 
 	for (; first + count < list->block_count; count++)
 	{
-		int64 next = weight(&list->blocks[first + count]);
+		int64 next = weight(list, first + count);
 
 		/* No more will fit, so this is the last chance to at least double the block. */
 		if (count == MAX_MERGED_BLOCKS || own + newer + next > MAX_MERGED_ENTRIES)

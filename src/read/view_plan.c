@@ -55,8 +55,9 @@ has_condition(List *conditions, Subject subject, int strategy)
 static double
 estimate_index(const FieldIndex *index, const LogSize *size, double *per_value)
 {
-	const PositionList *list = list_read(index->list, SnapshotSelf);
-	int64 behind = list_read(LIST_TYPES, SnapshotSelf)->position - list->position;
+	Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : SnapshotSelf;
+	const PositionList *list = list_read(index->list, snapshot);
+	int64 behind = list_read(LIST_TYPES, snapshot)->position - list->position;
 	double entries = 0;
 	double keys = 0;
 

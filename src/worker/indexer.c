@@ -27,6 +27,9 @@
 #define STEP_EVENTS (256 * 1024)
 #define STEP_MS 500
 
+/* Of all lists together, which hold them in memory. */
+#define STEP_ENTRIES (1024 * 1024)
+
 #define REST_AFTER_FAILURE_MS 10000
 
 #define EVENTS_PER_MARK 4096
@@ -59,6 +62,7 @@ run_pass(void *arg)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "listed event", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	int most_events = Min(STEP_EVENTS, STEP_ENTRIES / list_length(pass->listings));
 	const Event *event;
 	int64 reached;
 	ListCell *cell;
@@ -68,7 +72,7 @@ run_pass(void *arg)
 		listings_add_event(pass->listings, event);
 		MemoryContextReset(scratch);
 		pass->was_cut_short =
-			count == STEP_EVENTS || (count % 256 == 0 && GetCurrentTimestamp() > deadline);
+			count == most_events || (count % 256 == 0 && GetCurrentTimestamp() > deadline);
 	}
 	MemoryContextSwitchTo(caller);
 
