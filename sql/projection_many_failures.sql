@@ -71,6 +71,30 @@ SELECT wait_for('teams');
 SELECT state, count(*) FROM teams GROUP BY 1 ORDER BY 1;
 SELECT drop_projection('teams');
 
+-- Naming it again does not pass the keys that it has released, unless that has been rolled back.
+INSERT INTO events (stream, type, data) SELECT 'w-' || i, 'T', '{"follow": "u-3"}' FROM generate_series(1, 200) i;
+SELECT create_projection('wide', 'add', categories => '{w}', follows => '{u}');
+SELECT append('u-3', 'T', '{"bad": "x"}') > 0;
+SELECT wait_for('wide', allow_parked => true);
+BEGIN;
+SAVEPOINT first;
+SELECT count(skip(consumer, position)) FROM dead_letters;
+ROLLBACK TO first;
+SELECT pg_stat_get_xact_tuples_returned('parked_keys_by_position'::regclass) AS entries_before \gset
+SELECT count(skip(consumer, position)) FROM dead_letters;
+SELECT pg_stat_get_xact_tuples_returned('parked_keys_by_position'::regclass) - :entries_before < 10 * 200;
+SELECT catch_up('wide') >= 0;
+TABLE letters;
+
+-- Keys that fail at it later in the same transaction are released too.
+INSERT INTO events (stream, type, data) SELECT 'w-' || i, 'T', '{"follow": "u-3"}' FROM generate_series(201, 210) i;
+SELECT catch_up('wide') >= 0;
+SELECT count(skip(consumer, position)) FROM dead_letters;
+COMMIT;
+SELECT wait_for('wide');
+SELECT state, count(*) FROM wide GROUP BY 1;
+SELECT drop_projection('wide');
+
 -- A key function that fails halfway through its set gives the next event just its own keys.
 CREATE FUNCTION keys_of(e event) RETURNS SETOF text LANGUAGE sql
 	AS $$ SELECT k::int::text FROM jsonb_array_elements_text(e.data->'keys') k $$;

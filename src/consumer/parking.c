@@ -267,21 +267,23 @@ parking_is_skipped(Parking *parking, const Event *event, const text *key)
 		   has_skip(table, parking->consumer, event->position, cstring_to_text(""), true);
 }
 
-/* Unlike parking_find, this describes a key that is not parked too, so that it can be. */
+/*
+ * Unlike parking_find, this describes a key that is not parked too, so that it can be.  It is called
+ * for each key, so it does without parking_open, which may pass many index pages of removed rows.
+ */
 ParkedKey *
 parked_key_get(int32 consumer, text *key)
 {
+	RowCopy row = store_table_fetch(&parked_keys, PARKED_BY_KEY, LATEST_ROWS, ForwardScanDirection,
+									BOUND_EQUAL(0, Int32GetDatum(consumer)),
+									BOUND_EQUAL(1, PointerGetDatum(key)),
+									BOUND_EQUAL(2, Int64GetDatum(0)));
 	ParkedKey *parked;
-	Parking parking;
 
-	parking_open(&parking, consumer);
-	parked = parking_find(&parking, key);
-	parking_close(&parking);
-	if (parked == NULL)
-	{
-		parked = palloc(sizeof(ParkedKey));
-		*parked = (ParkedKey){.consumer = consumer, .key = key};
-	}
+	if (row.exists)
+		return parked_key_from_row(row);
+	parked = palloc(sizeof(ParkedKey));
+	*parked = (ParkedKey){.consumer = consumer, .key = key};
 	return parked;
 }
 
@@ -459,10 +461,10 @@ skip_failed_event(ParkedKey *parked)
 
 /*
  * Gives up on an event for the keys that have failed at it, and releases them.  Returns whether it
- * is skipped for any key, be it by an earlier call.
+ * is skipped for any key, be it by an earlier call, and adds those that it releases to the count.
  */
 bool
-parking_skip(int32 consumer, int64 position)
+parking_skip(int32 consumer, int64 position, int64 *released_count)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "skip", ALLOCSET_DEFAULT_SIZES);
@@ -473,7 +475,6 @@ parking_skip(int32 consumer, int64 position)
 	parking_open(&parking, consumer);
 	skipped = has_any_skip(&parking, position);
 
-	/* Only failed keys are visited, so naming an event once for each of its keys costs little. */
 	scan = table_scan_open(&parking.parked_keys, PARKED_BY_POSITION, LATEST_ROWS,
 						   ForwardScanDirection, BOUND_EQUAL(0, Int32GetDatum(consumer)),
 						   BOUND_EQUAL(1, Int64GetDatum(position)),
@@ -483,6 +484,7 @@ parking_skip(int32 consumer, int64 position)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		skipped |= skip_failed_event(parked_key_from_row(table_scan_copy_row(&scan)));
+		(*released_count)++;
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -89,7 +89,7 @@ extern bool parking_is_unkeyed(Parking *parking, const Event *event);
 
 /* These need the consumer's exclusive lock. */
 extern int64 parking_release_key(int32 consumer, const text *key);
-extern bool parking_skip(int32 consumer, int64 position);
+extern bool parking_skip(int32 consumer, int64 position, int64 *released_count);
 extern void skips_copy(int32 from, int32 to, int64 after, int64 through);
 extern void skip_record(int32 consumer, int64 position, const text *key, bool every_key);
 

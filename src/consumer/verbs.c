@@ -6,12 +6,37 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
 
 #include "append/activation.h"
 #include "consumer/parking.h"
 #include "core/arguments.h"
 #include "core/query.h"
+
+/* A skip that has released more keys than this is remembered, so that repeating it costs nothing. */
+#define FEW_KEYS 16
+
+typedef struct SkippedEvent
+{
+	int64 consumer;
+	int64 position;
+} SkippedEvent;
+
+/*
+ * Skipping every dead letter names an event once for each key that has failed at it.  The index entries
+ * of the keys that the first call has released last until the transaction ends, and each later call
+ * would pass them all.  Such a call has nothing to do, so long as only skip has written meanwhile.
+ */
+static struct
+{
+	FullTransactionId top_level;
+	TransactionId writer; /* the last subtransaction that skipped */
+	CommandId command;	  /* when it had done so */
+	HTAB *events;		  /* of SkippedEvent, or NULL */
+} recent_skips;
 
 static List *
 generations_to_change(FunctionCallInfo fcinfo)
@@ -131,6 +156,39 @@ skip_if_stopped_at(const Consumer *consumer, int64 position)
 	return was_stopped;
 }
 
+static bool
+was_just_skipped(SkippedEvent event)
+{
+	if (!FullTransactionIdEquals(recent_skips.top_level, GetTopFullTransactionIdIfAny()))
+		recent_skips.events = NULL;
+	else if (recent_skips.command != GetCurrentCommandId(false) ||
+			 !TransactionIdIsCurrentTransactionId(recent_skips.writer))
+	{
+		hash_destroy(recent_skips.events);
+		recent_skips.events = NULL;
+	}
+	return recent_skips.events != NULL &&
+		   hash_search(recent_skips.events, &event, HASH_FIND, NULL) != NULL;
+}
+
+static void
+note_skip(SkippedEvent event, int64 released_count)
+{
+	HASHCTL options = {.keysize = sizeof(SkippedEvent),
+					   .entrysize = sizeof(SkippedEvent),
+					   .hcxt = TopTransactionContext};
+
+	recent_skips.top_level = GetTopFullTransactionId();
+	recent_skips.writer = GetCurrentTransactionId();
+	recent_skips.command = GetCurrentCommandId(false);
+	if (released_count <= FEW_KEYS)
+		return;
+	if (recent_skips.events == NULL)
+		recent_skips.events =
+			hash_create("recent skips", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	(void) hash_search(recent_skips.events, &event, HASH_ENTER, NULL);
+}
+
 PG_FUNCTION_INFO_V1(es_skip);
 Datum
 es_skip(PG_FUNCTION_ARGS)
@@ -139,12 +197,16 @@ es_skip(PG_FUNCTION_ARGS)
 	Consumer *consumer = linitial(generations);
 	Consumer *newest = llast(generations);
 	int64 position = REQUIRED_COUNT(1, "at_position");
+	SkippedEvent event = {consumer->id, position};
+	int64 released_count = 0;
 	bool had_failed = false;
 	ListCell *cell;
 
+	if (was_just_skipped(event))
+		PG_RETURN_VOID();
 	foreach(cell, generations)
 	{
-		had_failed |= parking_skip(((Consumer *) lfirst(cell))->id, position);
+		had_failed |= parking_skip(((Consumer *) lfirst(cell))->id, position, &released_count);
 		had_failed |= skip_if_stopped_at(lfirst(cell), position);
 	}
 
@@ -158,5 +220,6 @@ es_skip(PG_FUNCTION_ARGS)
 				   (long long) position),
 			errhint("The position is in event_store.dead_letters, or is the error_position of a "
 					"failed projection."));
+	note_skip(event, released_count);
 	PG_RETURN_VOID();
 }

@@ -161,14 +161,11 @@ try_to_replay(Cleanup *cleanup, List *keys)
 
 /* A key that no stream feeds any more may be erased data itself, and its skips would still name it. */
 static void
-strike_off(const Projection *projection, Sources *sources, const text *key)
+strike_off(const Parking *parking, Sources *sources, const text *key)
 {
-	int32 consumer = projection->consumer->id;
-	Parking parking;
+	int32 consumer = parking->consumer;
 
-	parking_open(&parking, consumer);
-	parking_close(&parking);
-	if (!sources_prune_key(sources, key) && parking.any_skipped)
+	if (!sources_prune_key(sources, key) && parking->any_skipped)
 		store_query(
 			"DELETE FROM event_store.skips WHERE consumer = $1 AND key = $2 AND NOT every_key"
 			" AND NOT EXISTS (SELECT FROM event_store.stored_streams WHERE name = $2)",
@@ -182,6 +179,7 @@ clean_group(Cleanup *cleanup, List *keys)
 	const Projection *projection = cleanup->projection;
 	int32 consumer = projection->consumer->id;
 	List *released = NIL;
+	Parking parking;
 	Sources *sources;
 	ListCell *cell;
 
@@ -193,6 +191,7 @@ clean_group(Cleanup *cleanup, List *keys)
 	if (released != NIL)
 		try_to_replay(cleanup, released);
 
+	parking_open(&parking, consumer);
 	sources = sources_open(projection);
 	foreach(cell, keys)
 	{
@@ -200,7 +199,7 @@ clean_group(Cleanup *cleanup, List *keys)
 
 		if (!consumer_rebuilds_alone(projection->consumer) &&
 			parked_key_get(consumer, key)->state == KEY_NOT_PARKED)
-			strike_off(projection, sources, key);
+			strike_off(&parking, sources, key);
 		else if (erased_key_status(consumer, key) != ERASURE_WAITING)
 			continue;
 		else if (try_to_remove_row(cleanup, key))
@@ -210,6 +209,7 @@ clean_group(Cleanup *cleanup, List *keys)
 						   TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
 	}
 	sources_close(sources);
+	parking_close(&parking);
 }
 
 /* The error is named by its SQLSTATE alone, since its message may quote the row. */
