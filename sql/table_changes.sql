@@ -62,6 +62,24 @@ SELECT pg_temp.append_after(change) FROM unnest(ARRAY[
 	'CREATE TABLE public.child () INHERITS (stored_events)',
 	'CREATE TABLE public.notes (stream text COLLATE "C" REFERENCES stored_streams)']) change;
 
+-- So is a change to the types of its rows, or to the name of a type or function.  Yours can be changed.
+SELECT pg_temp.append_after(change) FROM unnest(ARRAY[
+	'ALTER TYPE event ALTER ATTRIBUTE version TYPE text',
+	'ALTER TYPE delivery ADD ATTRIBUTE note text',
+	'ALTER TYPE event RENAME ATTRIBUTE data TO body',
+	'ALTER TYPE event RENAME TO other',
+	'ALTER DOMAIN file_text SET SCHEMA public',
+	'ALTER FUNCTION mend_counters RENAME TO other',
+	'ALTER ROUTINE head SET SCHEMA public',
+	'CREATE EXTENSION event_store_message_db; ALTER TYPE message_store.message DROP ATTRIBUTE id',
+	'ALTER FUNCTION missing() RENAME TO other']) change;
+BEGIN;
+CREATE TYPE public.mine AS (n int);
+ALTER TYPE mine ADD ATTRIBUTE note text;
+ALTER TYPE mine RENAME TO other;
+ALTER FUNCTION pg_temp.nothing RENAME TO other;
+ROLLBACK;
+
 -- A restore may turn the triggers off and on.  They come back as strong as they were.
 ALTER TABLE stored_events DISABLE TRIGGER ALL;
 SELECT finding, command FROM health();

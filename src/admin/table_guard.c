@@ -12,9 +12,12 @@
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
@@ -39,16 +42,26 @@ is_in_our_schema(Oid relation)
 		   get_rel_namespace(relation) == get_namespace_oid(EXTENSION_NAME, true);
 }
 
-/* The relation, if it is a table, view or sequence of the extension. */
+static bool
+is_own_object(Oid catalog, Oid object)
+{
+	Oid extension = getExtensionOfObject(catalog, object);
+
+	return OidIsValid(extension) &&
+		   (extension == get_extension_oid(EXTENSION_NAME, true) ||
+			extension == get_extension_oid(EXTENSION_NAME "_message_db", true));
+}
+
+/* The relation, if it is a table, view, sequence or composite type of the extension. */
 static Oid
 own_relation(const RangeVar *name)
 {
 	Oid relation = name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+	bool is_own = get_rel_relkind(relation) == RELKIND_COMPOSITE_TYPE
+					  ? is_own_object(TypeRelationId, get_rel_type_id(relation))
+					  : is_in_our_schema(relation) && is_own_object(RelationRelationId, relation);
 
-	return is_in_our_schema(relation) && getExtensionOfObject(RelationRelationId, relation) ==
-											 get_extension_oid(EXTENSION_NAME, true)
-			   ? relation
-			   : InvalidOid;
+	return is_own ? relation : InvalidOid;
 }
 
 /* The store's indexes and constraints are told from added ones by their names. */
@@ -70,10 +83,35 @@ refuse(const char *action, Oid relation)
 	if (OidIsValid(relation))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("cannot %s \"%s.%s\", which is part of the event store", action, EXTENSION_NAME,
-				   get_rel_name(relation)),
+			errmsg("cannot %s \"%s.%s\", which is part of the event store", action,
+				   get_namespace_name(get_rel_namespace(relation)), get_rel_name(relation)),
 			errhint(
 				"You may add indexes to the store's tables, and change their storage settings. To give space back, use VACUUM FULL."));
+}
+
+/* The store finds its functions and types by name. */
+static void
+guard_own_name(const char *action, ObjectType type, Node *name)
+{
+	ObjectAddress object;
+	Relation none;
+
+	if (type != OBJECT_FUNCTION && type != OBJECT_PROCEDURE && type != OBJECT_ROUTINE &&
+		type != OBJECT_TYPE && type != OBJECT_DOMAIN)
+		return;
+	if (IsA(name, List))
+		name = (Node *) makeTypeNameFromNameList((List *) name);
+	object = get_object_address(type, name, &none, AccessShareLock, true);
+	if (!OidIsValid(object.objectId))
+		return;
+
+	/* Two commands that kept this lock would deadlock when each went on to take its stronger one. */
+	UnlockDatabaseObject(object.classId, object.objectId, 0, AccessShareLock);
+	if (is_own_object(object.classId, object.objectId))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot %s %s, which is part of the event store", action,
+					   getObjectDescription(&object, false)),
+				errhint("To offer it under another name, wrap it in an object of your own."));
 }
 
 static void
@@ -210,6 +248,14 @@ guard_rename(const RenameStmt *statement)
 		refuse(statement->subname != NULL ? "alter" : "rename", table);
 	if (statement->relation != NULL)
 		guard_own_index("rename", statement->relation);
+	guard_own_name("rename", statement->renameType, statement->object);
+}
+
+static void
+guard_move(const AlterObjectSchemaStmt *statement)
+{
+	refuse("move", own_relation(statement->relation));
+	guard_own_name("move", statement->objectType, statement->object);
 }
 
 static void
@@ -237,7 +283,7 @@ guard_statement(Node *statement)
 	else if (IsA(statement, RenameStmt))
 		guard_rename((RenameStmt *) statement);
 	else if (IsA(statement, AlterObjectSchemaStmt))
-		refuse("move", own_relation(((AlterObjectSchemaStmt *) statement)->relation));
+		guard_move((AlterObjectSchemaStmt *) statement);
 	else if (IsA(statement, CreateTrigStmt))
 		refuse("add a trigger to", own_relation(((CreateTrigStmt *) statement)->relation));
 	else if (IsA(statement, RuleStmt))
