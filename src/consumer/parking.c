@@ -274,10 +274,10 @@ parking_is_skipped(Parking *parking, const Event *event, const text *key)
 ParkedKey *
 parked_key_get(int32 consumer, text *key)
 {
-	RowCopy row = store_table_fetch(&parked_keys, PARKED_BY_KEY, LATEST_ROWS, ForwardScanDirection,
-									BOUND_EQUAL(0, Int32GetDatum(consumer)),
-									BOUND_EQUAL(1, PointerGetDatum(key)),
-									BOUND_EQUAL(2, Int64GetDatum(0)));
+	RowCopy row =
+		store_table_fetch(&parked_keys, PARKED_BY_KEY, LATEST_ROWS, ForwardScanDirection,
+						  BOUND_EQUAL(0, Int32GetDatum(consumer)),
+						  BOUND_EQUAL(1, PointerGetDatum(key)), BOUND_EQUAL(2, Int64GetDatum(0)));
 	ParkedKey *parked;
 
 	if (row.exists)

@@ -169,6 +169,16 @@ furthest_end(const ListBlock *block, int64 key)
 }
 
 bool
+block_seek_from_position(Chunks *chunks, const ListBlock *block, int64 key, int64 position)
+{
+	chunks_ending_with_key(chunks, block->number, key, position, ForwardScanDirection);
+	if (chunks_next(chunks))
+		return true;
+	chunks_ending_in_keys(chunks, block->number, key + 1, furthest_end(block, key));
+	return chunks_next(chunks);
+}
+
+bool
 block_seek(Chunks *chunks, const ListBlock *block, int64 key, int64 position)
 {
 	ListEntry sought = {key, position};
@@ -179,14 +189,8 @@ block_seek(Chunks *chunks, const ListBlock *block, int64 key, int64 position)
 	if (!chunks_next(chunks))
 		return false;
 	last = chunk_last_entry(chunks);
-	if (entry_compare(&last, &sought) >= 0)
-		return true;
-
-	chunks_ending_with_key(chunks, block->number, key, position, ForwardScanDirection);
-	if (chunks_next(chunks))
-		return true;
-	chunks_ending_in_keys(chunks, block->number, key + 1, furthest_end(block, key));
-	return chunks_next(chunks);
+	return entry_compare(&last, &sought) >= 0 ||
+		   block_seek_from_position(chunks, block, key, position);
 }
 
 void

@@ -71,6 +71,10 @@ extern void list_open_chunks(const PositionList *list, Chunks *chunks, LOCKMODE 
 /* Moves the scan to the first chunk that ends at or beyond the entry, if it may have that key. */
 extern bool block_seek(Chunks *chunks, const ListBlock *block, int64 key, int64 position);
 
+/* The same, without passing the key's earlier chunks, of which removals leave many old versions. */
+extern bool block_seek_from_position(Chunks *chunks, const ListBlock *block, int64 key,
+									 int64 position);
+
 /* Passes on all entries with keys in the range, some at a time. */
 typedef void (*EntryVisitor)(const ListEntry *entries, int count, void *arg);
 extern void block_visit(Chunks *chunks, const ListBlock *block, int64 first_key, int64 last_key,

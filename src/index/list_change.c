@@ -92,7 +92,7 @@ remove_entries(PositionList *list, const ListEntry *entries, int count)
 		CHECK_FOR_INTERRUPTS();
 		for (const ListEntry *next = entries; next < entries + count;)
 			if (next->position >= block->first_position && next->position <= block->last_position &&
-				block_seek(&chunks, block, next->key, next->position))
+				block_seek_from_position(&chunks, block, next->key, next->position))
 				next +=
 					remove_from_chunk(&chunks, block->number, next, (int) (entries + count - next));
 			else
