@@ -199,8 +199,8 @@ npm_folder() {
 	echo "$folder"
 }
 
-# set_up JOB...: installs the jobs' packages, builds the extension and makes a run folder.
-set_up() {
+# install_extension JOB...: installs the jobs' packages, and the extension into the sandbox.
+install_extension() {
 	choose_postgres
 	require_packages build "$@"
 	open_sandbox
@@ -209,6 +209,11 @@ set_up() {
 		copy_postgres
 		if [[ -n ${SANITIZERS:-} ]]; then build_sanitized; else make_in build install; fi
 	} 9>"$SANDBOX/lock"
+}
+
+# set_up JOB...: the same, and makes a run folder.
+set_up() {
+	install_extension "$@"
 	export PATH=$BINDIR:$PATH
 	begin_run
 }

@@ -116,6 +116,16 @@ run_tap_tests() {
 	keep "$RUN/tmp_check/log" log
 }
 
+# Prints the prefix of a copy of PostgreSQL $OLD_PG that has the extension installed.
+install_old_postgres() (
+	set -e
+	# shellcheck disable=SC2034 # install_extension reads these.
+	local WANTED_MAJOR=$OLD_PG ASSERT=no IN_PLACE=no
+
+	install_extension >&2
+	dirname "$BINDIR"
+)
+
 # install_tools TAP_TEST...: the programs that only some tests run.
 install_tools() {
 	local name programs
@@ -123,6 +133,10 @@ install_tools() {
 		if grep -q '^use EventStore::Test::Peers' "test/t/$name.pl"; then install_peers; fi
 		if grep -q FIRST_RELEASE "test/t/$name.pl"; then install_first_release; fi
 	done
+	if [[ -n ${OLD_PG:-} ]]; then
+		OLD_INSTALL=$(install_old_postgres)
+		export OLD_INSTALL
+	fi
 	if [[ $* == *_drivers* ]]; then
 		NODE_PATH=$(npm_folder examples/node/package.json)/node_modules
 		export NODE_PATH

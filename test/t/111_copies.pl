@@ -1,7 +1,7 @@
 # A store that uses every feature is copied in each way that PostgreSQL offers. Every copy must give
 # the original's report, and after going on as the original did, the original's second report.
 #
-# OLD_INSTALL names the prefix of another PostgreSQL with event_store in it, to upgrade from.
+# With OLD_PG, the harness sets OLD_INSTALL to the prefix of the PostgreSQL to upgrade from.
 use strict;
 use warnings FATAL => 'all';
 
@@ -160,7 +160,10 @@ check_copy('point-in-time recovery', $recovered);
 	$lost_cursor = $first_cursor;
 }
 
-my $old = $ENV{OLD_INSTALL} ? start_sample('old', install_path => $ENV{OLD_INSTALL}) : start_from_backup('old');
+# pg_upgrade wants checksums in both clusters or in neither, and since 18 they are the default.
+my @checksums = $original->query('SHOW data_checksums') eq 'on' ? ('--data-checksums') : ();
+my $old =
+  $ENV{OLD_INSTALL} ? start_sample('old', install_path => $ENV{OLD_INSTALL}, extra => \@checksums) : start_from_backup('old');
 my $old_report = report($old, [qw(rows answers)]);
 my $upgraded = new_node('upgraded');
 my $home = getcwd();

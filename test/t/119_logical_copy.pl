@@ -1,6 +1,6 @@
 # The manual's procedure for changing major version by logical replication, under writes.
 #
-# OLD_INSTALL names the prefix of another PostgreSQL with this version of event_store, to copy from.
+# With OLD_PG, the harness sets OLD_INSTALL to the prefix of the PostgreSQL to copy from.
 use strict;
 use warnings FATAL => 'all';
 

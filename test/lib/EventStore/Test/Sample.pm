@@ -53,6 +53,9 @@ sub finish_sample
 		q{SELECT settled_position = head() FROM marker},
 		q{SELECT min(position) >= (SELECT max(position) FROM events WHERE stream ^@ 'account') FROM snapshot_series},
 		q{SELECT bool_and(position >= head()) AND EXISTS (TABLE time_marks) FROM indexes});
+
+	# A worker would get there too, but rests between its rounds.
+	$node->query('SELECT seal()');
 	return;
 }
 
