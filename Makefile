@@ -73,6 +73,9 @@ override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+# Last, to prevail over the flags that the server was built with.
+override CFLAGS += -std=gnu23 -Wno-declaration-after-statement
+
 # Export only what the server looks up, so that our names cannot collide with another library's.
 ifneq ($(filter linux freebsd,$(PORTNAME)),)
 SHLIB_LINK += -Wl,--version-script=src/exports.map

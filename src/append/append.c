@@ -205,7 +205,7 @@ StreamAppend **
 append_write(StreamAppend *appends, int count, PositionOrder order)
 {
 	StreamAppend **ordered = palloc(count * sizeof(StreamAppend *));
-	Call call = {0};
+	Call call = {};
 
 	append_require_writable();
 	writer_open(&call.writer);

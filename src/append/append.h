@@ -30,7 +30,7 @@ typedef struct StreamAppend
 	int64 position; /* of the last event, or 0 */
 } StreamAppend;
 
-#define NEW_EVENT ((Event){.recorded_at = DT_NOBEGIN, .schema_version = 1})
+#define NEW_EVENT ((Event) {.recorded_at = DT_NOBEGIN, .schema_version = 1})
 
 static inline void
 event_give_id(Event *event, pg_uuid_t id)

@@ -32,7 +32,7 @@ typedef struct PendingRow
 void
 writer_open(Writer *writer)
 {
-	*writer = (Writer){0};
+	*writer = (Writer){};
 	log_open(&writer->log, RowExclusiveLock);
 }
 
@@ -152,7 +152,7 @@ index_event(Writer *writer, const Event *event, uint64 category, ItemPointer row
 static void
 announce_group(const Event *events, int count)
 {
-	TagMask mask = {0};
+	TagMask mask = {};
 
 	for (int i = 0; i < count; i++)
 	{

@@ -18,8 +18,8 @@
 #define FORMAT_MASK 0xC000
 #define SHORT_FORMAT 0x8000
 #define SHORT_SCALE(header) (((header) >> 7) & 0x3F)
-#define SHORT_WEIGHT(header) (((header) &0x3F) - ((header) &0x40))
-#define LONG_SCALE(header) ((header) &0x3FFF)
+#define SHORT_WEIGHT(header) (((header) & 0x3F) - ((header) & 0x40))
+#define LONG_SCALE(header) ((header) & 0x3FFF)
 #define DIGITS_PER_WEIGHT 4
 
 /* It may count three too many, since the first group of digits need not be full. */

@@ -161,7 +161,7 @@ move_to_archive(Move *move)
 TimestampTz
 time_before(TimestampTz time, Datum age)
 {
-	Interval none = {0};
+	Interval none = {};
 
 	if (DatumGetBool(DirectFunctionCall2(interval_lt, age, IntervalPGetDatum(&none))))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -28,10 +28,10 @@ typedef struct Move
 } Move;
 
 #define MOVE_ALL \
-	((Move){.recorded_until = DT_NOEND, \
-			.max_count = PG_INT64_MAX, \
-			.max_bytes = PG_INT64_MAX, \
-			.earliest_young = DT_NOEND})
+	((Move) {.recorded_until = DT_NOEND, \
+			 .max_count = PG_INT64_MAX, \
+			 .max_bytes = PG_INT64_MAX, \
+			 .earliest_young = DT_NOEND})
 
 /* The caller holds the archive lock. */
 extern void move_to_archive(Move *move);

@@ -77,7 +77,7 @@ es_list_damaged_segments(PG_FUNCTION_ARGS)
 								 Int64GetDatum(reader.last_position),
 								 CStringGetTextDatum(error->detail != NULL ? error->detail
 																		   : error->message)},
-					   (bool[4]){0});
+					   (bool[4]){});
 	}
 	store_table_close(&segments);
 	return (Datum) 0;

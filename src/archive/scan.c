@@ -141,8 +141,8 @@ archive_scan_feed(const NameSet *categories, ArchiveRange range, ScanDirection d
 				  Snapshot snapshot)
 {
 	ArchiveSummary summary = summary_read(snapshot);
-	int64 firsts[LANE_COUNT] = {0};
-	int64 lasts[LANE_COUNT] = {0};
+	int64 firsts[LANE_COUNT] = {};
+	int64 lasts[LANE_COUNT] = {};
 	ArchiveScan *scan;
 
 	if (summary.last_position <= range.after)

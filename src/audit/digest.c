@@ -38,7 +38,7 @@ Digest
 digest_from_datum(Datum value)
 {
 	bytea *bytes = DatumGetByteaPP(value);
-	Digest digest = {0};
+	Digest digest = {};
 
 	if (VARSIZE_ANY_EXHDR(bytes) == sizeof(digest.bytes))
 		memcpy(digest.bytes, VARDATA_ANY(bytes), sizeof(digest.bytes));

@@ -13,7 +13,7 @@
 
 /* Part of what a digest means, and so fixed for good. */
 #define BLOCK_POSITIONS 256
-#define BLOCK_OF(position) (((position) -1) / BLOCK_POSITIONS)
+#define BLOCK_OF(position) (((position) - 1) / BLOCK_POSITIONS)
 
 typedef struct Digest
 {

@@ -79,7 +79,7 @@ void
 findings_end(void)
 {
 	own_call = NULL;
-	own = (Progress){0};
+	own = (Progress){};
 	publish();
 }
 
@@ -119,7 +119,7 @@ es_list_verifications(PG_FUNCTION_ARGS)
 					   (Datum[]){Int32GetDatum(seen.pid), Int64GetDatum(seen.events_checked),
 								 Int64GetDatum(seen.position), Int64GetDatum(seen.last_position),
 								 Int64GetDatum(seen.problems)},
-					   (bool[5]){0});
+					   (bool[5]){});
 	}
 	return (Datum) 0;
 }

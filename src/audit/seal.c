@@ -49,7 +49,7 @@ Seal
 seal_next(TableScan *scan)
 {
 	if (!table_scan_next(scan))
-		return (Seal){0};
+		return (Seal){};
 	return (Seal){DatumGetInt64(scan->row->tts_values[COLUMN_POSITION]),
 				  digest_from_datum(scan->row->tts_values[COLUMN_DIGEST]), scan->row->tts_tid};
 }
@@ -168,7 +168,7 @@ Datum
 es_seal(PG_FUNCTION_ARGS)
 {
 	Sealer sealer = {.stores = !XactReadOnly, .deadline = DT_NOEND};
-	bool nulls[2] = {0};
+	bool nulls[2] = {};
 
 	log_lock_first();
 	if (sealer.stores)

@@ -281,7 +281,7 @@ checkpoints_clear_failure(int32 id)
 		if (checkpoint->failure.sqlstate == NULL)
 			continue;
 		checkpoint->failed = false;
-		checkpoint->failure = (Failure){0};
+		checkpoint->failure = (Failure){};
 		checkpoint_save(checkpoint);
 	}
 }

@@ -315,7 +315,7 @@ parked_key_fail(ParkedKey *parked, Failure failure, int attempts)
 	note_failure(parked, failure, attempts);
 	parked->failed_at = GetCurrentTimestamp();
 	parked->state = state_of(false, key_is_staged(parked));
-	parked->rest = (Rest){0};
+	parked->rest = (Rest){};
 	parked_key_save(parked);
 }
 
@@ -338,7 +338,7 @@ parked_key_release(ParkedKey *parked)
 	if (parked->state == KEY_NOT_PARKED || key_is_catching_up(parked))
 		return false;
 	parked->state = state_of(true, key_is_staged(parked));
-	parked->rest = (Rest){0};
+	parked->rest = (Rest){};
 	parked_key_save(parked);
 	return true;
 }

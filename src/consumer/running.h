@@ -19,7 +19,7 @@ typedef struct RunningCode
 extern const RunningCode *running_code;
 
 #define RUNNING_CODE(of, may_write, table) \
-	((RunningCode){(of)->id, consumer_identity(of), may_write, table, running_code})
+	((RunningCode) {(of)->id, consumer_identity(of), may_write, table, running_code})
 
 extern void require_not_running(int32 consumer, const text *name);
 

@@ -128,7 +128,7 @@ static void
 listen_to_generations(const Wait *wait)
 {
 	Consumer *consumer = serving_generation(wait);
-	TopicSet topics = {0};
+	TopicSet topics = {};
 	int32 newest;
 
 	do

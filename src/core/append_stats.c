@@ -96,7 +96,7 @@ es_read_counters(PG_FUNCTION_ARGS)
 {
 	AppendStats *counters = &shared_store()->counters;
 	Datum values[COUNTER_COUNT + 1];
-	bool nulls[lengthof(values)] = {0};
+	bool nulls[lengthof(values)] = {};
 
 	for (int counter = 0; counter < COUNTER_COUNT; counter++)
 	{

@@ -13,11 +13,15 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "replication/walsender_private.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/guc_tables.h"
 
+#if __STDC_VERSION__ < 202311L || (!defined(__clang__) && __GNUC__ < 16)
+#error "event_store is written in C23, and needs GCC 16 or later"
+#endif
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "event_store needs PostgreSQL 15, 16, 17 or 18"
 #endif
@@ -112,6 +116,17 @@ compat_find_setting(const char *name)
 			return get_guc_variables()[i];
 	elog(ERROR, "there is no setting \"%s\"", name);
 }
+#endif
+
+/* Before 16, a callback is declared with empty parentheses, which in C23 mean no parameters. */
+#if PG_VERSION_NUM < 160000
+#define COMPAT_CALLBACK(type, function) ((type (*)(void))(pg_funcptr_t) (function))
+#define expression_tree_walker(node, walker, context) \
+	expression_tree_walker(node, COMPAT_CALLBACK(bool, walker), context)
+#define expression_tree_mutator(node, mutator, context) \
+	expression_tree_mutator(node, COMPAT_CALLBACK(Node *, mutator), context)
+#define query_tree_walker(query, walker, context, flags) \
+	query_tree_walker(query, COMPAT_CALLBACK(bool, walker), context, flags)
 #endif
 
 /* PostgreSQL 17.  Its transaction_timeout, unlike the older timeouts, ends background workers too. */

@@ -60,7 +60,7 @@ pack_column(StringInfo output, const int64 *values, int count)
 void
 pack_differences(StringInfo output, const int64 *values, int count)
 {
-	int64 steps[MAX_PACKED_VALUES] = {0};
+	int64 steps[MAX_PACKED_VALUES] = {};
 
 	Assert(count >= 1 && count <= MAX_PACKED_VALUES);
 	for (int i = 1; i < count; i++)

@@ -24,7 +24,7 @@ typedef struct Unpacker
 static inline Unpacker
 unpacker_of(const char *bytes, Size size)
 {
-	return (Unpacker){(const uint8 *) bytes, (const uint8 *) bytes + size, false};
+	return (Unpacker) {(const uint8 *) bytes, (const uint8 *) bytes + size, false};
 }
 
 extern int64 unpack_number(Unpacker *input);

@@ -20,11 +20,11 @@ typedef struct QueryArgument
 	bool isnull;
 } QueryArgument;
 
-#define ARG_BOOL(v) ((QueryArgument){BOOLOID, BoolGetDatum(v), false})
-#define ARG_INT4(v) ((QueryArgument){INT4OID, Int32GetDatum(v), false})
-#define ARG_INT8(v) ((QueryArgument){INT8OID, Int64GetDatum(v), false})
-#define ARG_TIME(v) ((QueryArgument){TIMESTAMPTZOID, TimestampTzGetDatum(v), false})
-#define ARG_POINTER(type, v) ((QueryArgument){type, PointerGetDatum(v), (v) == NULL})
+#define ARG_BOOL(v) ((QueryArgument) {BOOLOID, BoolGetDatum(v), false})
+#define ARG_INT4(v) ((QueryArgument) {INT4OID, Int32GetDatum(v), false})
+#define ARG_INT8(v) ((QueryArgument) {INT8OID, Int64GetDatum(v), false})
+#define ARG_TIME(v) ((QueryArgument) {TIMESTAMPTZOID, TimestampTzGetDatum(v), false})
+#define ARG_POINTER(type, v) ((QueryArgument) {type, PointerGetDatum(v), (v) == NULL})
 #define ARG_TEXT(v) ARG_POINTER(TEXTOID, v)
 #define ARG_CSTRING(v) query_argument_cstring(v)
 
@@ -43,8 +43,8 @@ extern QueryResult store_query_as_of(Snapshot snapshot, const char *sql, int cou
 #define store_query_with(sql, count, ...) store_query_as_of(NULL, sql, count, __VA_ARGS__)
 #define store_query_plain(sql) store_query_with(sql, 0, NULL)
 #define store_query(sql, ...) \
-	store_query_with(sql, lengthof(((QueryArgument[]){__VA_ARGS__})), \
-					 (QueryArgument[]){__VA_ARGS__})
+	store_query_with(sql, lengthof(((QueryArgument[]) {__VA_ARGS__})), \
+					 (QueryArgument[]) {__VA_ARGS__})
 
 /* Rows and columns count from 0.  NULL is returned as (Datum) 0. */
 extern Datum query_value(QueryResult result, uint64 row, int column);

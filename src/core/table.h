@@ -79,9 +79,9 @@ typedef struct IndexBound
 	Datum value;
 } IndexBound;
 
-#define BOUND_EQUAL(column, value) ((IndexBound){column, BTEqualStrategyNumber, value})
-#define BOUND_FROM(column, value) ((IndexBound){column, BTGreaterEqualStrategyNumber, value})
-#define BOUND_TO(column, value) ((IndexBound){column, BTLessEqualStrategyNumber, value})
+#define BOUND_EQUAL(column, value) ((IndexBound) {column, BTEqualStrategyNumber, value})
+#define BOUND_FROM(column, value) ((IndexBound) {column, BTGreaterEqualStrategyNumber, value})
+#define BOUND_TO(column, value) ((IndexBound) {column, BTLessEqualStrategyNumber, value})
 
 typedef struct TableScan
 {
@@ -97,7 +97,7 @@ typedef struct TableScan
 extern TableScan table_scan_open_with(Table *table, int index, Snapshot snapshot,
 									  ScanDirection direction, int count, const IndexBound *bounds);
 #define COUNTED_BOUNDS(...) \
-	lengthof(((IndexBound[]){__VA_ARGS__})), (IndexBound[]) \
+	lengthof(((IndexBound[]) {__VA_ARGS__})), (IndexBound[]) \
 	{ \
 		__VA_ARGS__ \
 	}

@@ -74,7 +74,7 @@ table_scan_open_with(Table *table, int index, Snapshot snapshot, ScanDirection d
 					 const IndexBound *bounds)
 {
 	Relation relation = store_table_index(table, index);
-	TableScan scan = {0};
+	TableScan scan = {};
 
 	if (snapshot == LATEST_ROWS)
 		snapshot = scan.own_snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -154,7 +154,7 @@ table_scan_copy_row(const TableScan *scan)
 RowCopy
 table_scan_first_row(TableScan scan)
 {
-	RowCopy copy = table_scan_next(&scan) ? table_scan_copy_row(&scan) : (RowCopy){0};
+	RowCopy copy = table_scan_next(&scan) ? table_scan_copy_row(&scan) : (RowCopy){};
 
 	table_scan_close(&scan);
 	return copy;

@@ -23,7 +23,7 @@ enter_index(Table *table, int index, Datum *keys, ItemPointer row, bool is_uncha
 	Relation relation = store_table_index(table, index);
 	IndexUniqueCheck check =
 		relation->rd_index->indisunique && !is_unchanged ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
-	bool nulls[INDEX_MAX_KEYS] = {0};
+	bool nulls[INDEX_MAX_KEYS] = {};
 	ListCell *cell;
 
 	(void) index_insert(relation, keys, nulls, row, table->relation, check, is_unchanged, NULL);
@@ -203,7 +203,7 @@ store_table_write(Table *table, ItemPointer row, Datum *values)
 void
 store_table_insert(Table *table, Datum *values)
 {
-	store_table_write(table, &(ItemPointerData){0}, values);
+	store_table_write(table, &(ItemPointerData){}, values);
 }
 
 void

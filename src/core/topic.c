@@ -58,7 +58,7 @@ outline_of(const TopicSet *set)
 {
 	uint32 outline = 0;
 
-	StaticAssertStmt(TOPIC_WORDS <= 32, "an outline has too few bits");
+	static_assert(TOPIC_WORDS <= 32, "an outline has too few bits");
 	for (int i = 0; i < TOPIC_WORDS; i++)
 		outline |= (uint32) (set->words[i] != 0) << i;
 	return outline;
@@ -152,7 +152,7 @@ topics_install(void)
 void
 topic_signal_now(Topic topic)
 {
-	TopicSet topics = {0};
+	TopicSet topics = {};
 
 	topic_set_add(&topics, topic);
 	signal_topics(&topics);

@@ -192,7 +192,8 @@ merge(PositionList *list, int first, int count)
 static int64
 weight(const PositionList *list, int block)
 {
-	return Max(list->blocks[block].entry_count, list_is_archived(list) ? ARCHIVED_LEAST_ENTRIES : LEAST_ENTRIES);
+	return Max(list->blocks[block].entry_count,
+			   list_is_archived(list) ? ARCHIVED_LEAST_ENTRIES : LEAST_ENTRIES);
 }
 
 /* How many blocks should be merged, from this one on.  1 means none. */

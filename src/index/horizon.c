@@ -54,7 +54,7 @@ stop_at_unseen_match(Horizon *horizon, Table *events, const TagQuery *query, int
 static void
 wait_for_writers(const TagQuery *query, int64 through)
 {
-	TagMask tags = {0};
+	TagMask tags = {};
 
 	for (int i = 0; query->needs_tags && i < query->count; i++)
 		tag_mask_add(&tags, query->items[i].tags[0]);

@@ -51,7 +51,7 @@ parse_item(void *target, const JsonbValue *element)
 {
 	QueryItem *item = target;
 
-	*item = (QueryItem){0};
+	*item = (QueryItem){};
 	json_parse_object(element, parse_item_field, item);
 	if (item->types == NULL && item->tag_count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

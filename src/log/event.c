@@ -155,7 +155,7 @@ event_flat_copy(const Event *event)
 {
 	struct varlena *stored[] = {event->stream, event->type, event->data, event->metadata,
 								event->tags};
-	struct varlena *values[lengthof(stored)] = {0};
+	struct varlena *values[lengthof(stored)] = {};
 	Size size = sizeof(Event);
 	Event *copy;
 	char *free_space;

@@ -410,7 +410,7 @@ es_list_open_appends(PG_FUNCTION_ARGS)
 			Datum values[] = {Int32GetDatum(announced.pid),
 							  TimestampTzGetDatum(announced.transaction_start),
 							  Int64GetDatum(lowest_floor(&announced, NULL))};
-			bool nulls[lengthof(values)] = {0};
+			bool nulls[lengthof(values)] = {};
 
 			result_add(fcinfo, values, nulls);
 		}

@@ -227,7 +227,7 @@ log_first_unseen(Table *events, const NameSet *categories, const NameSet *types,
 {
 	LogScan *scan =
 		log_scan_feed(events, categories, after, through, ForwardScanDirection, SnapshotAny);
-	UnseenEvent unseen = {0};
+	UnseenEvent unseen = {};
 	const Event *event;
 
 	while (unseen.position == 0 && (event = log_scan_next(scan)) != NULL)

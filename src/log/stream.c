@@ -165,7 +165,7 @@ open_writer(const SnapshotData *dirty)
 static bool
 probe_stream(Log *log, Claim *claim, text *name, int64 likely_version, TransactionId *owner)
 {
-	SnapshotData dirty = {0};
+	SnapshotData dirty = {};
 
 	Assert(stream_is_claimed(name));
 	InitDirtySnapshot(dirty);

@@ -17,6 +17,7 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
+#include "core/compat.h"
 #include "message_db/message_db.h"
 
 /* A consumer repeats one condition, whose planning would cost more than a short read. */

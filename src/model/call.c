@@ -187,7 +187,7 @@ call_plan(const Projection *projection, FunctionRole role, ExprContext *context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_query_memory);
 	Expr *expression = call_of(projection, role);
-	PlannedCall call = {0};
+	PlannedCall call = {};
 
 	if (((FuncExpr *) expression)->funcretset)
 	{

@@ -239,7 +239,7 @@ text *
 key_from_values(PrimaryKey *key, const Datum *values)
 {
 	Datum canonical[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS] = {0};
+	bool nulls[INDEX_MAX_KEYS] = {};
 	Datum record;
 
 	if (key->is_plain_text)

@@ -325,7 +325,7 @@ static Portal
 open_keys(Model *model)
 {
 	StringInfoData query;
-	RoleSwitch previous = {0};
+	RoleSwitch previous = {};
 	Portal portal;
 
 	initStringInfo(&query);

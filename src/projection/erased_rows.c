@@ -378,11 +378,11 @@ TaskOutcome
 projection_run_erasures(const TaskSpec *task)
 {
 	int32 id = task->consumer;
-	Cleanup cleanup = {0};
+	Cleanup cleanup = {};
 
 	/* The exclusive lock stops the partitions, so it is taken only if there seems to be work. */
 	if (!store_try_lock(STORE_LOCK_CONSUMER, id, ShareLock))
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 	if (!look_for_work(id, &cleanup))
 		return (TaskOutcome){.rest_ms = REST_MS, .due_at = cleanup.next_retry};
 	store_unlock(STORE_LOCK_CONSUMER, id, ShareLock);
@@ -392,5 +392,5 @@ projection_run_erasures(const TaskSpec *task)
 	make_constraints_immediate();
 	if (look_for_work(id, &cleanup))
 		clean_all(&cleanup);
-	return (TaskOutcome){0};
+	return (TaskOutcome){};
 }

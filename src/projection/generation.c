@@ -53,7 +53,7 @@ TaskOutcome
 generations_run_sweep(const TaskSpec *task)
 {
 	generations_sweep(ALL_RETIRED);
-	return (TaskOutcome){0};
+	return (TaskOutcome){};
 }
 
 /* Stores its definition, as one whose rows are up to date with its code. */

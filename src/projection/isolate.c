@@ -85,7 +85,7 @@ run_or_park(Isolation *isolation, Call *call)
 {
 	Fold *fold = call->fold;
 	Activity *activity = fold->activity;
-	CachedRow before = call->cached != NULL ? cached_row_copy(call->cached) : (CachedRow){0};
+	CachedRow before = call->cached != NULL ? cached_row_copy(call->cached) : (CachedRow){};
 	Activity failed;
 	ErrorData *error;
 

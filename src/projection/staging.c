@@ -83,7 +83,7 @@ StagedRow
 staging_fetch(Staging *staging, const text *key)
 {
 	TableScan scan = scan_key(staging, key);
-	StagedRow staged = {0};
+	StagedRow staged = {};
 
 	if (table_scan_next(&scan))
 		staged = staged_row_at(staging, &scan);

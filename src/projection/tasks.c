@@ -107,7 +107,7 @@ run_batch(void *arg)
 	batch_run(batch);
 	if (batch->progressed || checkpoint->failure.sqlstate != NULL)
 	{
-		checkpoint->failure = (Failure){0};
+		checkpoint->failure = (Failure){};
 		checkpoint_save(checkpoint);
 	}
 }
@@ -126,14 +126,14 @@ projection_run_partition(const TaskSpec *task)
 	bool gave_way;
 
 	if (unite_partitions_if_needed(task->consumer))
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 	is_alone = turn_take(task->consumer);
 
 	/* If the lock is taken, its holder wakes this task again when it commits. */
 	if (!consumer_try_lock_partition(task->consumer, task->partition) ||
 		(projection = runnable_projection(task, &stored)) == NULL ||
 		waits_for_own_rebuild(projection))
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 
 	make_constraints_immediate();
 	feed = feed_open(projection->consumer->categories, stored->position, FEED_LATEST);
@@ -177,7 +177,7 @@ projection_run_rebuild(const TaskSpec *task)
 	if (!store_try_lock(STORE_LOCK_CONSUMER, task->consumer, ShareLock) ||
 		(projection = runnable_projection(task, &checkpoint)) == NULL ||
 		!rebuild_has_work(projection))
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 	store_unlock(STORE_LOCK_CONSUMER, task->consumer, ShareLock);
 
 	make_constraints_immediate();
@@ -189,5 +189,5 @@ projection_run_rebuild(const TaskSpec *task)
 	store_lock(STORE_LOCK_CONSUMER, task->consumer, ExclusiveLock);
 	projection = runnable_projection(task, &checkpoint);
 	return projection != NULL ? record_failure(projection, checkpoint, error, 0, NULL)
-							  : (TaskOutcome){0};
+							  : (TaskOutcome){};
 }

@@ -333,7 +333,7 @@ cursor_last_scanned(const EventCursor *cursor)
 ItemPointerData
 cursor_row(const EventCursor *cursor)
 {
-	return cursor->needs_live ? *log_scan_row(cursor->scan) : (ItemPointerData){0};
+	return cursor->needs_live ? *log_scan_row(cursor->scan) : (ItemPointerData){};
 }
 
 int64

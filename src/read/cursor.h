@@ -27,10 +27,10 @@ typedef struct EventFilter
 } EventFilter;
 
 #define ALL_EVENTS \
-	((EventFilter){.to_version = PG_INT64_MAX, \
-				   .through = MAX_POSITION, \
-				   .as_of = DT_NOEND, \
-				   .scan_limit = PG_INT64_MAX})
+	((EventFilter) {.to_version = PG_INT64_MAX, \
+					.through = MAX_POSITION, \
+					.as_of = DT_NOEND, \
+					.scan_limit = PG_INT64_MAX})
 
 typedef struct EventCursor EventCursor;
 

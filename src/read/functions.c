@@ -126,7 +126,7 @@ Datum
 es_read_all(PG_FUNCTION_ARGS)
 {
 	EventFilter filter = ALL_EVENTS;
-	TopicSet topics = {0};
+	TopicSet topics = {};
 	TimestampTz deadline;
 	int64 max_count;
 

@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "core/compat.h"
 #include "core/extension.h"
 #include "read/stream_prefix.h"
 #include "read/view_conditions.h"

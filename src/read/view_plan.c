@@ -229,7 +229,7 @@ member_is_next_subject(PlannerInfo *root, RelOptInfo *relation, EquivalenceClass
 static List *
 join_clauses(PlannerInfo *root, RelOptInfo *relation)
 {
-	MemberSearch search = {0};
+	MemberSearch search = {};
 	List *clauses = NIL;
 	ListCell *cell;
 

@@ -136,7 +136,7 @@ known_state_find(const StateBasis *basis, text *stream, Snapshot snapshot)
 	if (entry == NULL || entry->fingerprint != basis->fingerprint ||
 		entry->erasures != basis->erasures ||
 		!ends_with_stored_event(entry->state, stream, snapshot))
-		return (KnownState){0};
+		return (KnownState){};
 	dlist_move_head(&newest_first, &entry->by_use);
 	state = entry->state;
 	if (state.row != NULL)

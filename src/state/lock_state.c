@@ -36,7 +36,7 @@ static void
 fold_to_end(LockedFold *locked, Snapshot snapshot)
 {
 	StreamFold *fold = &locked->fold;
-	KnownState reached = {0};
+	KnownState reached = {};
 	const Event *event;
 
 	while ((event = stream_fold_next(fold)) != NULL)

@@ -329,10 +329,10 @@ projection_run_snapshots(const TaskSpec *task)
 	/* Whoever holds the lock sends a request when done. */
 	if (!consumer_try_lock_partition(task->consumer, SNAPSHOT_PARTITION) ||
 		(consumer = consumer_with_id(task->consumer)) == NULL || consumer->paused)
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 	round.projection = projection_read(consumer);
 	if (round.projection->snapshot_every == 0)
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 
 	error = attempt_giving_way(GIVE_WAY_TO_CHANGES, resolve_and_run, &round, &gave_way);
 	if (gave_way)

@@ -83,7 +83,7 @@ partition_close(Partition *partition)
 	if (partition->lease_changed && partition->lease.failure_count == 0 &&
 		partition->checkpoint->failure.sqlstate != NULL)
 	{
-		partition->checkpoint->failure = (Failure){0};
+		partition->checkpoint->failure = (Failure){};
 		partition->checkpoint_changed = true;
 	}
 	if (partition->checkpoint_changed)

@@ -69,7 +69,7 @@ static void
 return_delivery(Request *request, const Partition *partition, const Event *event)
 {
 	Datum values[DELIVERY_COLUMN_COUNT];
-	bool nulls[DELIVERY_COLUMN_COUNT] = {0};
+	bool nulls[DELIVERY_COLUMN_COUNT] = {};
 
 	values[DELIVERY_RECEIPT] = UUIDPGetDatum(partition->lease.receipt);
 	values[DELIVERY_ATTEMPT] = Int32GetDatum(1 + partition_failures_of(partition, event->position));
@@ -204,7 +204,7 @@ look_at_partition(Request *request, const Consumer *consumer, int number, const 
 static int64
 order_partitions(const Consumer *consumer, int *order)
 {
-	int64 positions[MAX_PARTITIONS] = {0};
+	int64 positions[MAX_PARTITIONS] = {};
 
 	order[0] = 0;
 	if (consumer->partitions == 1 && !IsolationUsesXactSnapshot())
@@ -225,7 +225,7 @@ order_partitions(const Consumer *consumer, int *order)
 static void
 look_at_partitions(Request *request, const Consumer *consumer)
 {
-	int order[MAX_PARTITIONS] = {0};
+	int order[MAX_PARTITIONS] = {};
 	int64 lowest = order_partitions(consumer, order);
 	Feed feed = feed_open(consumer->categories, lowest, FEED_FOR_CALLER);
 
@@ -241,7 +241,7 @@ look(Request *request)
 {
 	Consumer *consumer = consumer_named(request->name, SUBSCRIPTION, NoLock, false);
 	int32 id = consumer->id;
-	TopicSet topics = {0};
+	TopicSet topics = {};
 
 	add_category_topics(&topics, consumer->categories);
 	topic_set_add(&topics, TOPIC_PROGRESS(id));

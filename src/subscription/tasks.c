@@ -93,7 +93,7 @@ subscription_move_idle_partitions(const TaskSpec *task)
 	Feed feed;
 
 	if (consumer == NULL)
-		return (TaskOutcome){0};
+		return (TaskOutcome){};
 	feed = feed_open(consumer->categories, 0, FEED_LATEST);
 	for (int number = 0; number < consumer->partitions; number++)
 	{

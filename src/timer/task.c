@@ -104,7 +104,7 @@ fire_next(Turn *turn, MemoryContext scratch)
 	const DueTimer *due = list_nth(turn->queue, turn->next);
 	Timer *timer = timer_still_due(due, turn->now);
 	Stream known = due->known;
-	Firing firing = {0};
+	Firing firing = {};
 
 	if (timer != NULL)
 		firing = timer_fire(timer, turn->others_have_written ? NULL : &known);

@@ -31,7 +31,7 @@ typedef struct Row
 static Row
 empty_row(void)
 {
-	Row row = {0};
+	Row row = {};
 
 	memset(row.nulls, true, sizeof(row.nulls));
 	return row;

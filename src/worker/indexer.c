@@ -125,7 +125,7 @@ extend_lists(List *listings, const Feed *feed)
 {
 	Pass pass = pass_before(listings, PG_INT64_MAX, feed->snapshot);
 	int least_events = ((Listing *) llast(listings))->index != NULL ? 1 : LEAST_EVENTS;
-	TaskOutcome outcome = {0};
+	TaskOutcome outcome = {};
 	int64 reached;
 
 	pass.through = feed->bound;

@@ -54,7 +54,7 @@ list_tasks(const TaskSpec *task)
 	for (const Job *job = &jobs[JOB_LIST_TASKS + 1]; active && job->run != NULL; job++)
 		by_job = lappend(by_job, tasks_of(job));
 	schedule_replace_at_commit(by_job);
-	return (TaskOutcome){0};
+	return (TaskOutcome){};
 }
 
 static TaskOutcome

@@ -83,7 +83,7 @@ static Databases
 list_databases(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	Databases databases = {0};
+	Databases databases = {};
 	Relation catalog;
 	TableScanDesc scan;
 	HeapTuple tuple;

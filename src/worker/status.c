@@ -55,7 +55,7 @@ es_list_failing_jobs(PG_FUNCTION_ARGS)
 						  Int32GetDatum(turn->task.consumer),
 						  CStringGetTextDatum(unpack_sql_state(turn->sqlerrcode)),
 						  Int32GetDatum(task->failures), TimestampTzGetDatum(task->since)};
-		bool nulls[lengthof(values)] = {0};
+		bool nulls[lengthof(values)] = {};
 
 		result_add(fcinfo, values, nulls);
 	}

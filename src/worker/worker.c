@@ -92,7 +92,7 @@ report_turn(void)
 static TaskOutcome
 run_in_transaction(void)
 {
-	TaskOutcome outcome = {0};
+	TaskOutcome outcome = {};
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();

@@ -28,6 +28,6 @@ build_first_release() {
 	mkdir -p "$CHECKOUT"
 	git archive "$FIRST_RELEASE_COMMIT" | tar -x -C "$CHECKOUT"
 	copy_postgres
-	make_in build install
+	make_in build install COPT=-std=gnu17 # it predates C23
 	dirname "$BINDIR" >"$1/prefix"
 }

@@ -8,7 +8,7 @@ require_packages build fuzz
 open_sandbox
 begin_run
 
-clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fno-strict-aliasing \
+clang-22 -std=gnu23 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -fno-strict-aliasing \
 	-D_GNU_SOURCE -Isrc -isystem "$("$PG_CONFIG" --includedir-server)" -o "$RUN/segment" \
 	test/fuzz/segment.c src/archive/segment.c src/core/packing.c \
 	-L"$("$PG_CONFIG" --pkglibdir)" -L"$("$PG_CONFIG" --libdir)" -lpgcommon -lpgport -lzstd

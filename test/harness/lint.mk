@@ -16,5 +16,5 @@ tidy: $(OBJS:.o=.tidy)
 ANALYZER_LIMIT = -Xclang -analyzer-config -Xclang max-nodes=75000
 
 %.tidy: %.o .clang-tidy
-	clang-tidy --quiet $*.c -- $(CPPFLAGS) $(ANALYZER_LIMIT) -O2 -fno-caret-diagnostics
+	clang-tidy-22 --quiet $*.c -- -std=gnu23 $(CPPFLAGS) $(ANALYZER_LIMIT) -O2 -fno-caret-diagnostics
 	touch $@

@@ -26,7 +26,7 @@ lint_javascript() {
 
 run_linter() {
 	case $1 in
-	format) find src -name '*.[ch]' -exec clang-format --dry-run --Werror {} + ;;
+	format) find src -name '*.[ch]' -exec clang-format-22 --dry-run --Werror {} + ;;
 	layers) perl test/harness/layers.pl ;;
 	shell) find .ci test -type f \( -name '*.sh' -o -path .ci/run \) -exec shellcheck -x -e SC2119 {} + ;;
 	perl) find test packaging -name '*.p[lm]' -exec perlcritic --quiet --profile=.perlcriticrc {} + ;;

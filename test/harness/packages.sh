@@ -10,7 +10,6 @@ export PYTHON=${PYTHON:-/usr/bin/python3}
 # The job, the Debian package (@ is PostgreSQL's major version), and a command that finds it.
 PACKAGES='
 build   make                            command -v make
-build   gcc                             command -v gcc
 build   libc6-dev                       has_header stdio.h
 build   libzstd-dev                     has_header zstd.h
 build   libkrb5-dev                     has_header gssapi/gssapi.h
@@ -22,11 +21,7 @@ test    libipc-run-perl                 perl -MIPC::Run -e1
 bench   postgresql-client               tap_modules
 test    pgbouncer                       has_pgbouncer
 test    python3-psycopg                 has_python_module psycopg
-test    nodejs                          command -v node
-test    npm                             command -v npm
 bench   libipc-run-perl                 perl -MIPC::Run -e1
-bench   nodejs                          command -v node
-bench   npm                             command -v npm
 assert  bison                           command -v bison
 assert  flex                            command -v flex
 assert  bzip2                           command -v bzip2
@@ -45,18 +40,16 @@ deb     libzstd-dev                     has_header zstd.h
 deb     libkrb5-dev                     has_header gssapi/gssapi.h
 deb     postgresql-server-dev-@         has_pg_file --includedir-server postgres.h
 unpack  unzip                           command -v unzip
-fuzz    clang                           command -v clang
-fuzz    libclang-rt-dev                 has_fuzzer
-format  clang-format                    command -v clang-format
-lint    clang-format                    command -v clang-format
-lint    clang-tidy                      command -v clang-tidy
+fuzz    clang-22                        command -v clang-22
+fuzz    libclang-rt-22-dev              has_fuzzer
+format  clang-format-22                 command -v clang-format-22
+lint    clang-format-22                 command -v clang-format-22
+lint    clang-tidy-22                   command -v clang-tidy-22
 lint    shellcheck                      command -v shellcheck
 lint    libperl-critic-perl             command -v perlcritic
 lint    flake8                          has_python_module flake8
 lint    mypy                            has_python_module mypy
 lint    python3-psycopg                 has_python_module psycopg
-lint    nodejs                          command -v node
-lint    npm                             command -v npm
 lint    postgresql-@-plpgsql-check      has_pg_file --sharedir extension/plpgsql_check.control
 '
 
@@ -70,7 +63,7 @@ has_header() {
 }
 
 has_fuzzer() {
-	compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*"
+	compgen -G "$(clang-22 --print-resource-dir)/lib/*/libclang_rt.fuzzer*"
 }
 
 has_pgbouncer() {
@@ -120,6 +113,14 @@ require_supported_postgres() {
 	((major >= OLDEST_MAJOR)) ||
 		die "event_store needs PostgreSQL $OLDEST_MAJOR or later, and found ${major:-none}." \
 			"Install one (https://www.postgresql.org/download/) and set PG_CONFIG to its pg_config."
+}
+
+# require_release NAME OLDEST COMMAND...: for what Debian has only in older releases.
+require_release() {
+	local found
+	found=$("${@:3}" 2>/dev/null | grep -oE '[0-9]+' | head -n 1) || true
+	((${found:-0} >= $2)) || die "event_store needs $1 $2 or later, and found ${found:-none}." \
+		"Put one first in PATH. conda-forge has it."
 }
 
 missing_packages() {
@@ -206,6 +207,7 @@ require_packages() {
 
 	[[ $PG_CONFIG == pg_config ]] || command -v "$PG_CONFIG" >/dev/null ||
 		die "PG_CONFIG names $PG_CONFIG, which is not a program."
+	require_release GCC 16 gcc -dumpversion
 	mapfile -t missing < <(missing_packages "$@")
 	if ((${#missing[@]} > 0)); then
 		if ! command -v apt-get >/dev/null || { ((EUID != 0)) && ! command -v sudo >/dev/null; }; then

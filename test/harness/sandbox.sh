@@ -184,6 +184,7 @@ stage() {
 # checkouts. Debian's modules do not install beside every Node.js.
 npm_folder() {
 	local key folder
+	require_release Node.js 26 node --version
 	key=$(cksum <"$1")
 	folder=$(own_folder "npm-${key%% *}") || return
 	{
