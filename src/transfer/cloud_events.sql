@@ -74,7 +74,7 @@ BEGIN
 			'metadata', jsonb_build_object('cloudevent', kept));
 	END IF;
 
-	metadata := e->>'esmetadata';
+	metadata := (e->>'esmetadata')::jsonb;
 	IF NOT is_admin THEN
 		metadata := jsonb_build_object('cloudevent', kept - '{esversion, esschemaversion, esmetadata, estags,
 			eswrapped, esid, esstream, estime}'::text[]) || coalesce(metadata, '{}');
