@@ -7,7 +7,7 @@ SET search_path = event_store;
 INSERT INTO events (stream, type) SELECT 'a-' || i, 'T' FROM generate_series(1, 3000) i;
 SET statement_timeout = '3min';
 DO $$ BEGIN
-	WHILE NOT EXISTS (SELECT FROM list_chunks WHERE list = 3 AND last_position = head()) LOOP
+	WHILE NOT EXISTS (SELECT FROM position_lists WHERE list = 3 AND position > head() - 256) LOOP
 		PERFORM pg_sleep(0.01);
 		COMMIT;
 	END LOOP;

@@ -12,9 +12,11 @@ CREATE FUNCTION public.plan(query text) RETURNS SETOF text LANGUAGE plpgsql AS $
 BEGIN
 	RETURN QUERY EXECUTE 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF) ' || query;
 END $$;
--- The rows that a query's scans gave and threw away, and its sorts. Versions differ in the rest.
+-- The rows that a query's scans gave and threw away, and its sorts. Versions differ in the rest,
+-- and in whether they round the rows of a loop.
 CREATE FUNCTION public.work(query text) RETURNS SETOF text LANGUAGE sql AS $$
-	SELECT regexp_replace(line, '^[ >-]*|\.00', '', 'g') FROM plan(query) line
+	SELECT regexp_replace(ltrim(line, ' >-'), 'rows=[\d.]+', concat('rows=', round(per_loop::float8)))
+	FROM plan(query) line, substring(line, 'rows=([\d.]+)') per_loop
 	WHERE line ~ 'Foreign Scan|Narrowed|Direction|Removed|Sort \('
 $$;
 
