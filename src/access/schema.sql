@@ -7,3 +7,7 @@ CREATE TABLE event_store.required_levels (
 );
 ALTER TABLE event_store.required_levels REPLICA IDENTITY FULL;
 SELECT pg_catalog.pg_extension_config_dump('event_store.required_levels', 'WHERE false');
+
+-- Tells the backends that cache a table of a change to it.
+CREATE FUNCTION event_store.announce_change() RETURNS trigger
+	LANGUAGE c AS 'MODULE_PATHNAME', 'es_announce_change';

@@ -86,5 +86,8 @@ CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON event_store.st
 	EXECUTE FUNCTION event_store.refuse_change();
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON event_store.stored_streams
 	EXECUTE FUNCTION event_store.refuse_change();
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON event_store.tenant_pattern
+	EXECUTE FUNCTION event_store.refuse_change();
+ALTER TABLE event_store.tenant_pattern ENABLE ALWAYS TRIGGER append_only;
 ALTER TABLE event_store.stored_events ENABLE ALWAYS TRIGGER append_only;
 ALTER TABLE event_store.stored_streams ENABLE ALWAYS TRIGGER append_only;
