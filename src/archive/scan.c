@@ -3,7 +3,8 @@
  *		Reading archived events in order.
  *
  * A scan of the feed merges the lanes of its categories.  A scan of a stream follows that stream's
- * runs.  Neither opens a segment before it needs an event from it.
+ * runs.  Neither looks for a segment before it needs an event from it.  So a look-up of one position
+ * tries the lanes in turn, and stops at the one that has it.
  */
 #include "postgres.h"
 
@@ -22,6 +23,7 @@ typedef struct Source
 	int64 last;
 	int64 next; /* its next position; or, if the segment is not open yet, the earliest possible */
 	int index;
+	bool needs_seek; /* the reader has yet to find the segment for that position */
 } Source;
 
 struct ArchiveScan
@@ -38,6 +40,7 @@ struct ArchiveScan
 	int64 version;
 
 	Source *returned; /* has yet to move past the event that it gave */
+	int64 last_read;  /* no other lane can have this position */
 	int source_count;
 	Source *sources[LANE_COUNT];
 };
@@ -81,16 +84,16 @@ move_source(ArchiveScan *scan, Source *source, int64 position)
 }
 
 static void
-seek_segment(ArchiveScan *scan, Source *source, int64 position)
+seek_segment(ArchiveScan *scan, Source *source)
 {
 	SegmentReader *reader = &source->reader;
 
-	if (position < source->first || position > source->last ||
-		!reader_seek(reader, position, scan->direction))
+	source->needs_seek = false;
+	if (!reader_seek(reader, source->next, scan->direction))
 		move_source(scan, source, 0);
 	else
 		move_source(scan, source,
-					Max(reader->first_position, Min(position, reader->last_position)));
+					Max(reader->first_position, Min(source->next, reader->last_position)));
 }
 
 static void
@@ -104,6 +107,21 @@ enter_segment(ArchiveScan *scan, Source *source)
 	move_source(scan, source, reader->segment->positions[source->index]);
 }
 
+static void
+skip_source(ArchiveScan *scan, Source *source, int64 position)
+{
+	const SegmentReader *reader = &source->reader;
+
+	source->needs_seek = position < reader->first_position || position > reader->last_position;
+	if (source->needs_seek || !reader->is_open)
+		move_source(scan, source, position);
+	else
+	{
+		source->next = position;
+		enter_segment(scan, source);
+	}
+}
+
 static inline void
 step_source(ArchiveScan *scan, Source *source)
 {
@@ -111,7 +129,7 @@ step_source(ArchiveScan *scan, Source *source)
 	if (source->index >= 0 && source->index < source->reader.event_count)
 		move_source(scan, source, source->reader.segment->positions[source->index]);
 	else
-		seek_segment(scan, source, source->next + scan->direction);
+		skip_source(scan, source, source->next + scan->direction);
 }
 
 /* Widens each lane's range, which starts out as 0 to 0, to hold the events of its categories. */
@@ -166,7 +184,7 @@ archive_scan_feed(const NameSet *categories, ArchiveRange range, ScanDirection d
 
 			source->first = first;
 			source->last = last;
-			seek_segment(scan, source, ScanDirectionIsForward(direction) ? first : last);
+			skip_source(scan, source, ScanDirectionIsForward(direction) ? first : last);
 		}
 	}
 	return scan;
@@ -177,7 +195,6 @@ next_of_feed(ArchiveScan *scan, const Event *rival)
 {
 	for (;;)
 	{
-		const Event *event;
 		Source *source;
 
 		CHECK_FOR_INTERRUPTS();
@@ -193,16 +210,22 @@ next_of_feed(ArchiveScan *scan, const Event *rival)
 				source = scan->sources[i];
 		if (rival != NULL && !comes_before(scan, source->next, rival->position))
 			return NULL;
-		if (!source->reader.is_open)
-		{
-			enter_segment(scan, source);
-			continue;
-		}
 
-		scan->returned = source;
-		event = reader_event(&source->reader, source->index);
-		if (set_has_category_of(scan->categories, event->stream))
-			return event;
+		if (source->reader.is_open && !source->needs_seek)
+		{
+			const Event *event = reader_event(&source->reader, source->index);
+
+			scan->returned = source;
+			scan->last_read = source->next;
+			if (set_has_category_of(scan->categories, event->stream))
+				return event;
+		}
+		else if (source->next == scan->last_read)
+			skip_source(scan, source, source->next + scan->direction);
+		else if (source->needs_seek)
+			seek_segment(scan, source);
+		else
+			enter_segment(scan, source);
 	}
 }
 
@@ -210,26 +233,19 @@ next_of_feed(ArchiveScan *scan, const Event *rival)
 void
 archive_scan_skip_to(ArchiveScan *scan, int64 position)
 {
+	/* Among equals the first is tried first, and what is looked up is often of one category. */
+	for (int i = 1; i < scan->source_count; i++)
+		if (scan->sources[i] == scan->returned)
+		{
+			scan->sources[i] = scan->sources[0];
+			scan->sources[0] = scan->returned;
+		}
 	scan->returned = NULL;
 
 	/* A source that is dropped gives its place to the last. */
 	for (int i = scan->source_count - 1; i >= 0; i--)
-	{
-		Source *source = scan->sources[i];
-		const SegmentReader *reader = &source->reader;
-
-		if (!comes_before(scan, source->next, position))
-			continue;
-		if (position < reader->first_position || position > reader->last_position)
-			seek_segment(scan, source, position);
-		else if (!reader->is_open)
-			move_source(scan, source, position);
-		else
-		{
-			source->next = position;
-			enter_segment(scan, source);
-		}
-	}
+		if (comes_before(scan, scan->sources[i]->next, position))
+			skip_source(scan, scan->sources[i], position);
 }
 
 ArchiveScan *

@@ -203,6 +203,7 @@ segment_open(Segment *segment, const char *body, Size size)
 	Unpacker *input = &segment->rest;
 	int64 count;
 
+	segment->columns = NULL;
 	segment->plain = segment->scratch = NULL;
 	segment->count = 0;
 	if (size <= SEGMENT_CHECKSUM_BYTES)
@@ -234,11 +235,12 @@ segment_open(Segment *segment, const char *body, Size size)
 static int64
 unpack_lengths(Segment *segment, int stream_count, int type_count)
 {
+	SegmentColumns *columns = segment->columns;
 	int64 total = 0;
 
 	for (int column = 0; column < BYTES_COLUMN_COUNT; column++)
 	{
-		int64 *lengths = segment->lengths[column];
+		int64 *lengths = columns->lengths[column];
 		bool nullable = column == BYTES_ID || column == BYTES_METADATA || column == BYTES_TAGS;
 		int count = column == BYTES_STREAM ? stream_count
 					: column == BYTES_TYPE ? type_count
@@ -249,12 +251,12 @@ unpack_lengths(Segment *segment, int stream_count, int type_count)
 			return -1;
 		for (int i = 0; i < count; i++)
 		{
-			segment->offsets[column][i] = (uint32) total;
+			columns->offsets[column][i] = (uint32) total;
 			total += Max(lengths[i], 0);
 		}
 	}
 	for (int i = 0; i < segment->count; i++)
-		if (segment->lengths[BYTES_ID][i] != -1 && segment->lengths[BYTES_ID][i] != UUID_LEN)
+		if (columns->lengths[BYTES_ID][i] != -1 && columns->lengths[BYTES_ID][i] != UUID_LEN)
 			return -1;
 	return total <= MAX_PLAIN_BYTES ? total : -1;
 }
@@ -282,6 +284,7 @@ decompress(Segment *segment, size_t plain_bytes)
 const char *
 segment_expand(Segment *segment)
 {
+	SegmentColumns *columns = segment->columns = palloc(sizeof(SegmentColumns));
 	Unpacker *input = &segment->rest;
 	int64 next_versions[SEGMENT_MAX_EVENTS];
 	int count = segment->count;
@@ -289,22 +292,22 @@ segment_expand(Segment *segment)
 	int64 type_count;
 	int64 plain_size;
 
-	unpack_differences(input, segment->times, count);
+	unpack_differences(input, columns->times, count);
 	for (int column = 0; column < NUMBER_COLUMN_COUNT; column++)
-		unpack_column(input, segment->numbers[column], count);
+		unpack_column(input, columns->numbers[column], count);
 
 	stream_count = unpack_number(input);
 	type_count = unpack_number(input);
 	if (stream_count < 1 || stream_count > count || type_count < 1 || type_count > count ||
-		!all_within(segment->numbers[NUMBER_STREAM_ENTRY], count, 0, stream_count - 1) ||
-		!all_within(segment->numbers[NUMBER_TYPE_ENTRY], count, 0, type_count - 1))
+		!all_within(columns->numbers[NUMBER_STREAM_ENTRY], count, 0, stream_count - 1) ||
+		!all_within(columns->numbers[NUMBER_TYPE_ENTRY], count, 0, type_count - 1))
 		return "Its dictionaries do not fit its events.";
-	unpack_column(input, segment->stream_keys, (int) stream_count);
+	unpack_column(input, columns->stream_keys, (int) stream_count);
 	unpack_column(input, next_versions, (int) stream_count);
 	if (!all_within(next_versions, (int) stream_count, 1, MAX_POSITION))
 		return "Its versions are out of range.";
 	for (int i = 0; i < count; i++)
-		segment->versions[i] = next_versions[segment->numbers[NUMBER_STREAM_ENTRY][i]]++;
+		columns->versions[i] = next_versions[columns->numbers[NUMBER_STREAM_ENTRY][i]]++;
 
 	plain_size = unpack_lengths(segment, (int) stream_count, (int) type_count);
 	if (plain_size < 0 || input->failed)
@@ -316,13 +319,14 @@ segment_expand(Segment *segment)
 static inline struct varlena *
 take_value(const Segment *segment, BytesColumn column, int64 entry, char **free_space)
 {
-	int64 length = segment->lengths[column][entry];
+	const SegmentColumns *columns = segment->columns;
+	int64 length = columns->lengths[column][entry];
 	struct varlena *value = (struct varlena *) *free_space;
 
 	if (length < 0)
 		return NULL;
 	SET_VARSIZE(value, VARHDRSZ + length);
-	memcpy(VARDATA(value), segment->plain + segment->offsets[column][entry], length);
+	memcpy(VARDATA(value), segment->plain + columns->offsets[column][entry], length);
 	*free_space += MAXALIGN(VARHDRSZ + length);
 	return value;
 }
@@ -330,23 +334,24 @@ take_value(const Segment *segment, BytesColumn column, int64 entry, char **free_
 void
 segment_event(Segment *segment, int index, Event *event)
 {
-	int64 stream = segment->numbers[NUMBER_STREAM_ENTRY][index];
+	const SegmentColumns *columns = segment->columns;
+	int64 stream = columns->numbers[NUMBER_STREAM_ENTRY][index];
 	char *free_space = segment->scratch;
 
 	event->position = segment->positions[index];
-	event->stream_key = segment->stream_keys[stream];
-	event->version = segment->versions[index];
-	event->recorded_at = segment->times[index];
-	event->schema_version = (int32) segment->numbers[NUMBER_SCHEMA_VERSION][index];
-	event->flags = (int16) segment->numbers[NUMBER_FLAGS][index];
-	if (segment->lengths[BYTES_ID][index] == UUID_LEN)
-		memcpy(&event->id, segment->plain + segment->offsets[BYTES_ID][index], UUID_LEN);
+	event->stream_key = columns->stream_keys[stream];
+	event->version = columns->versions[index];
+	event->recorded_at = columns->times[index];
+	event->schema_version = (int32) columns->numbers[NUMBER_SCHEMA_VERSION][index];
+	event->flags = (int16) columns->numbers[NUMBER_FLAGS][index];
+	if (columns->lengths[BYTES_ID][index] == UUID_LEN)
+		memcpy(&event->id, segment->plain + columns->offsets[BYTES_ID][index], UUID_LEN);
 	else
 		event->id = id_from_parts(event->position, event->recorded_at,
-								  (uint64) segment->numbers[NUMBER_ID_RANDOM][index]);
+								  (uint64) columns->numbers[NUMBER_ID_RANDOM][index]);
 	event->stream = take_value(segment, BYTES_STREAM, stream, &free_space);
 	event->type =
-		take_value(segment, BYTES_TYPE, segment->numbers[NUMBER_TYPE_ENTRY][index], &free_space);
+		take_value(segment, BYTES_TYPE, columns->numbers[NUMBER_TYPE_ENTRY][index], &free_space);
 	event->data = take_value(segment, BYTES_DATA, index, &free_space);
 	event->metadata = take_value(segment, BYTES_METADATA, index, &free_space);
 	event->tags = take_value(segment, BYTES_TAGS, index, &free_space);

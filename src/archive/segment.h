@@ -34,6 +34,17 @@ typedef enum BytesColumn
 	BYTES_COLUMN_COUNT
 } BytesColumn;
 
+/* Apart from the rest, since a look-up opens several segments for each that it expands. */
+typedef struct SegmentColumns
+{
+	int64 times[SEGMENT_MAX_EVENTS];
+	int64 versions[SEGMENT_MAX_EVENTS];
+	int64 stream_keys[SEGMENT_MAX_EVENTS]; /* by dictionary entry */
+	int64 numbers[NUMBER_COLUMN_COUNT][SEGMENT_MAX_EVENTS];
+	int64 lengths[BYTES_COLUMN_COUNT][SEGMENT_MAX_EVENTS]; /* -1 for NULL */
+	uint32 offsets[BYTES_COLUMN_COUNT][SEGMENT_MAX_EVENTS];
+} SegmentColumns;
+
 typedef struct Segment
 {
 	/* Known once it is open. */
@@ -44,12 +55,7 @@ typedef struct Segment
 	Unpacker rest;
 
 	/* Known once it is expanded. */
-	int64 times[SEGMENT_MAX_EVENTS];
-	int64 versions[SEGMENT_MAX_EVENTS];
-	int64 stream_keys[SEGMENT_MAX_EVENTS]; /* by dictionary entry */
-	int64 numbers[NUMBER_COLUMN_COUNT][SEGMENT_MAX_EVENTS];
-	int64 lengths[BYTES_COLUMN_COUNT][SEGMENT_MAX_EVENTS]; /* -1 for NULL */
-	uint32 offsets[BYTES_COLUMN_COUNT][SEGMENT_MAX_EVENTS];
+	SegmentColumns *columns;
 	char *plain;
 	char *scratch;
 } Segment;

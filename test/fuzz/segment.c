@@ -116,6 +116,7 @@ decode(const void *bytes, size_t size, bool mend_checksum, Event *const *expecte
 			REQUIRE(event.stream != NULL && event.type != NULL && event.data != NULL);
 			REQUIRE(expected == NULL || same_event(&event, expected[count]));
 		}
+	free(segment->columns);
 	free(segment->plain);
 	free(segment->scratch);
 	free(segment);

@@ -69,6 +69,23 @@ check_lookups($main, 'archived', 'archived_segments', 25);
 is($main->query('SELECT (SELECT count(*) FROM stored_tags) + (SELECT count(*) FROM archived_ids)'),
 	0, 'archived tags and ids take no rows');
 
+# A lane for each category, and each lane has a segment around every one of these positions.
+$main->query(q{CREATE DATABASE lanes});
+my $lanes = $node->session(dbname => 'lanes');
+$lanes->query(<<~'SQL');
+	CREATE EXTENSION event_store;
+	INSERT INTO events (stream, type, tags)
+	SELECT 'kind' || n % 8 || '-1', 'Noted', ARRAY['tag:' || n % 2400] FROM generate_series(1, 24000) n;
+	SELECT archive('0');
+	SQL
+is($lanes->query(<<~'SQL'), '10|17', 'a look-up tries the lanes until it has its event, and then begins with that one');
+	BEGIN;
+	SELECT pg_stat_get_xact_tuples_fetched('archived_segments_by_position'::regclass) AS before \gset
+	SELECT count(*) AS found FROM events WHERE tags @> '{tag:80}' \gset
+	SELECT :found, pg_stat_get_xact_tuples_fetched('archived_segments_by_position'::regclass) - :before;
+	COMMIT
+	SQL
+
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 $main->query(q{CREATE DATABASE latin TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'});
 $node->command_ok([ 'pg_dump', '--format=custom', "--file=$dump", 'postgres' ], 'the store is dumped');
