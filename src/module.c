@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "access/barrier.h"
 #include "admin/ddl.h"
 #include "append/copy_guard.h"
 #include "archive/damage_notes.h"
@@ -38,6 +39,7 @@ _PG_init(void)
 	settings_define();
 	shared_memory_install();
 	topics_install();
+	barrier_install();
 	feed_install();
 	indexing_install();
 	view_parallel_install();

@@ -13,6 +13,7 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
+#include "access/limits.h"
 #include "admin/ddl.h"
 #include "admin/restored_grants.h"
 #include "admin/table_guard.h"
@@ -147,6 +148,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	bool is_restored_grant = IsA(statement, GrantStmt) && context == PROCESS_UTILITY_TOPLEVEL &&
 							 !XactReadOnly && grant_is_restored((GrantStmt *) statement);
 	BindingsBefore *bindings = NULL;
+	Jsonb *limits = NULL;
 
 	if (is_restored_grant)
 	{
@@ -166,9 +168,13 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 
 	table_guard_before(statement);
 	if (context != PROCESS_UTILITY_SUBCOMMAND)
+	{
 		bindings = bindings_before_command(statement);
+		limits = limits_before_command(statement);
+	}
 	next_utility_hook(planned, text, read_only_tree, context, parameters, environment, destination,
 					  completion);
+	limits_after_command(statement, limits);
 	bindings_after_command(statement, bindings);
 	table_guard_after(statement);
 

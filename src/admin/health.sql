@@ -26,7 +26,7 @@ BEGIN
 		IF coalesce(cardinality(findings), 0) = 0 THEN
 			findings := ARRAY[('critical', 'store',
 				concat(name, ' failed with SQLSTATE ', SQLSTATE,
-					CASE WHEN has_table_privilege(to_regclass('event_store.events'), 'SELECT')
+					CASE WHEN to_regclass('event_store.events') IS NOT NULL AND event_store.reads_all()
 						THEN ': ' || SQLERRM END),
 				'Part of the store is damaged, missing or locked. Mend it, and check again:',
 				'check_failed', format('SELECT * FROM %s;', check_call))::event_store.finding];

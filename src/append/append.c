@@ -27,6 +27,7 @@ const char *appends_forbidden;
 typedef struct Call
 {
 	Writer writer;
+	const Scope *scope;
 	const Catalog *catalog;
 	List *withheld;					  /* the protected values of what was written */
 	const StreamAppend *written;	  /* any one append that was written */
@@ -106,7 +107,7 @@ write_events(Call *call, StreamAppend *append, Claim *claim)
 
 	/* A retry would find the stream beyond the version that it expects. */
 	if ((!acceptable || (append->expected_version == ANY_VERSION && append->version > 0)) &&
-		answer_retry(&call->writer.log, append, !acceptable))
+		answer_retry(&call->writer.log, append, !acceptable, call->scope))
 	{
 		call->retried = append;
 		count_one(COUNTER_RETRIES);
@@ -168,6 +169,7 @@ require_right_to_append(const char *command, const char *action)
 static void
 check_input(Call *call, StreamAppend *append)
 {
+	(void) scope_require(call->scope, append->stream);
 	validate_append(append);
 	for (int i = 0; i < append->count; i++)
 		if (append->events[i].tags != NULL)
@@ -202,10 +204,10 @@ restore_given_order(Call *call, StreamAppend **ordered, StreamAppend *appends, i
  * to write.
  */
 StreamAppend **
-append_write(StreamAppend *appends, int count, PositionOrder order)
+append_write(StreamAppend *appends, int count, PositionOrder order, const Scope *scope)
 {
 	StreamAppend **ordered = palloc(count * sizeof(StreamAppend *));
-	Call call = {};
+	Call call = {.scope = scope};
 
 	append_require_writable();
 	writer_open(&call.writer);
@@ -236,7 +238,7 @@ append_write(StreamAppend *appends, int count, PositionOrder order)
 
 	writer_index_pending(&call.writer);
 	for (int i = 0; call.writer.pending_events != NIL && i < count; i++)
-		refuse_ids_outside_index(&call.writer.log, &appends[i]);
+		refuse_ids_outside_index(&call.writer.log, &appends[i], scope);
 	personal_store(call.withheld);
 	writer_close(&call.writer);
 	return call.written != NULL ? ordered : NULL;
@@ -252,9 +254,9 @@ append_finish(StreamAppend **written, int count)
 
 /* All or nothing, in the caller's transaction.  Allocates in the current memory context. */
 void
-append_all(StreamAppend *appends, int count)
+append_all(StreamAppend *appends, int count, const Scope *scope)
 {
-	append_finish(append_write(appends, count, POSITIONS_BY_STREAM), count);
+	append_finish(append_write(appends, count, POSITIONS_BY_STREAM, scope), count);
 }
 
 /* Makes the streams this transaction's, as an append would. */
@@ -265,5 +267,5 @@ hold_streams(List *streams)
 
 	for (int i = 0; i < list_length(streams); i++)
 		holds[i] = (StreamAppend){.stream = list_nth(streams, i), .expected_version = ANY_VERSION};
-	append_all(holds, list_length(streams));
+	append_all(holds, list_length(streams), NULL);
 }

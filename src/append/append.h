@@ -39,7 +39,8 @@ event_give_id(Event *event, pg_uuid_t id)
 	event->flags |= EVENT_ID_GIVEN;
 }
 
-extern void append_all(StreamAppend *appends, int count);
+/* The scope is the caller's for writing, or NULL when the store appends on its own behalf. */
+extern void append_all(StreamAppend *appends, int count, const Scope *scope);
 extern void hold_streams(List *streams);
 extern void refuse_closed(const Stream *stream);
 
@@ -50,7 +51,8 @@ typedef enum PositionOrder
 	POSITIONS_AS_GIVEN,
 } PositionOrder;
 
-extern StreamAppend **append_write(StreamAppend *appends, int count, PositionOrder order);
+extern StreamAppend **append_write(StreamAppend *appends, int count, PositionOrder order,
+								   const Scope *scope);
 extern void append_finish(StreamAppend **written, int count);
 
 /* Called at the end of an append_all that has written, with the appends in order of position. */
@@ -80,8 +82,8 @@ extern StreamAppend *parse_events_with_streams(Jsonb *json, int *count);
 extern struct varlena *parse_tags(const JsonbValue *value);
 
 /* retry.c */
-extern bool answer_retry(Log *log, StreamAppend *append, bool check_all_ids);
+extern bool answer_retry(Log *log, StreamAppend *append, bool check_all_ids, const Scope *scope);
 extern Event *event_with_id(Log *log, const pg_uuid_t *id, Snapshot snapshot);
-extern void refuse_ids_outside_index(Log *log, const StreamAppend *append);
+extern void refuse_ids_outside_index(Log *log, const StreamAppend *append, const Scope *scope);
 
 #endif

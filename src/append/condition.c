@@ -23,6 +23,8 @@ typedef struct Attempt
 {
 	const TagQuery *query;
 	int64 after;
+	const Scope *writable;
+	const Scope *readable;
 	StreamAppend *appends;
 	int count;
 
@@ -40,6 +42,12 @@ static bool
 refuse_match(const Event *event, void *arg)
 {
 	count_one(COUNTER_FAILED_CONDITIONS);
+	if (!scope_has(((Attempt *) arg)->readable, event->stream))
+		ereport(ERROR, errcode(ERRCODE_APPEND_CONDITION_FAILED),
+				errmsg("append condition failed: the event at position %lld matches the query",
+					   (long long) event->position),
+				errdetail("It is in a category that the role cannot read."),
+				errhint("Give the role every category whose events the query is meant to match."));
 	ereport(ERROR, errcode(ERRCODE_APPEND_CONDITION_FAILED),
 			errmsg("append condition failed: the event at position %lld matches the query",
 				   (long long) event->position),
@@ -60,7 +68,8 @@ write_and_check(void *arg)
 	EventFilter range = ALL_EVENTS;
 	Horizon horizon;
 
-	attempt->written = append_write(attempt->appends, attempt->count, POSITIONS_AS_GIVEN);
+	attempt->written =
+		append_write(attempt->appends, attempt->count, POSITIONS_AS_GIVEN, attempt->writable);
 	if (attempt->written == NULL)
 		return;
 
@@ -120,17 +129,22 @@ es_append_if(PG_FUNCTION_ARGS)
 	Jsonb *events = DatumGetJsonbP(required_argument(fcinfo, 0, "events"));
 	TagQuery query = parse_query(DatumGetJsonbP(required_argument(fcinfo, 1, "query")));
 	int64 after = REQUIRED_COUNT(2, "after");
+	const Scope *writable = caller_scope(LEVEL_WRITE);
+	const Scope *readable = caller_scope(LEVEL_READ);
+	const Scope *checked = scope_of_whole_tenants(readable);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "append attempt", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Attempt attempt;
 	int64 position;
 
+	/* A rule such as uniqueness must hold whichever categories its writers have. */
+	query.scope = checked;
 	append_require_writable();
 	for (;;)
 	{
 		/* Writing fills the events in, so each attempt starts from the JSON. */
-		attempt = (Attempt){.query = &query, .after = after};
+		attempt = (Attempt){&query, after, writable, readable};
 		attempt.appends = parse_events_with_streams(events, &attempt.count);
 		try_in_subtransaction(&attempt);
 		if (!TransactionIdIsValid(attempt.blocker))

@@ -30,7 +30,7 @@ es_append(PG_FUNCTION_ARGS)
 	event.tags = OPTIONAL_VARLENA(7);
 	append.must_exist = REQUIRED_BOOL(8, "must_exist");
 
-	append_all(&append, 1);
+	append_all(&append, 1, caller_scope(LEVEL_WRITE));
 	PG_RETURN_INT64(append.version);
 }
 
@@ -44,7 +44,7 @@ es_append_batch(PG_FUNCTION_ARGS)
 	append.expected_version = optional_count(fcinfo, 2, "expected_version", ANY_VERSION);
 	append.must_exist = REQUIRED_BOOL(3, "must_exist");
 
-	append_all(&append, 1);
+	append_all(&append, 1, caller_scope(LEVEL_WRITE));
 	PG_RETURN_INT64(append.version);
 }
 
@@ -57,7 +57,7 @@ es_append_streams(PG_FUNCTION_ARGS)
 		parse_appends(DatumGetJsonbP(required_argument(fcinfo, 0, "appends")), &count);
 
 	InitMaterializedSRF(fcinfo, 0);
-	append_all(appends, count);
+	append_all(appends, count, caller_scope(LEVEL_WRITE));
 	for (int i = 0; i < count; i++)
 	{
 		Datum values[] = {PointerGetDatum(appends[i].stream), Int64GetDatum(appends[i].version),

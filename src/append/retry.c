@@ -43,8 +43,10 @@ event_with_id(Log *log, const pg_uuid_t *id, Snapshot snapshot)
 }
 
 static void
-refuse_use(const Event *use)
+refuse_use(const Event *use, const Scope *scope)
 {
+	if (!scope_has(scope, use->stream))
+		refuse_used_id(&use->id, NULL);
 	refuse_used_id(&use->id, psprintf("It belongs to version %lld of stream \"%s\".",
 									  (long long) use->version, text_to_cstring(use->stream)));
 }
@@ -114,7 +116,7 @@ repeats_append_after(StreamAppend *append, int64 version, Snapshot snapshot)
  * the rest to the unique index; one that is going to be refused has them checked here.
  */
 bool
-answer_retry(Log *log, StreamAppend *append, bool check_all_ids)
+answer_retry(Log *log, StreamAppend *append, bool check_all_ids, const Scope *scope)
 {
 	Snapshot snapshot = NULL;
 	bool is_retry = false;
@@ -134,7 +136,7 @@ answer_retry(Log *log, StreamAppend *append, bool check_all_ids)
 		is_retry = text_equal(use->stream, append->stream) &&
 				   repeats_append_after(append, use->version - i - 1, snapshot);
 		if (!is_retry)
-			refuse_use(use);
+			refuse_use(use, scope);
 	}
 	UnregisterSnapshot(snapshot);
 	if (is_retry)
@@ -148,7 +150,7 @@ answer_retry(Log *log, StreamAppend *append, bool check_all_ids)
  * so shows in a snapshot taken now.
  */
 void
-refuse_ids_outside_index(Log *log, const StreamAppend *append)
+refuse_ids_outside_index(Log *log, const StreamAppend *append, const Scope *scope)
 {
 	Snapshot snapshot = NULL;
 	ArchivedIds ids;
@@ -168,7 +170,7 @@ refuse_ids_outside_index(Log *log, const StreamAppend *append)
 		use = use_at(candidate_position_outside_index(&ids, &event->id, event->position),
 					 &event->id, snapshot);
 		if (use != NULL)
-			refuse_use(use);
+			refuse_use(use, scope);
 	}
 	if (snapshot != NULL)
 	{

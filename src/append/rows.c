@@ -167,6 +167,7 @@ append_row(FmgrInfo *trigger, const Datum *values, const bool *nulls)
 	Event event = NEW_EVENT;
 	StreamAppend append = {.expected_version = ANY_VERSION, .events = &event, .count = 1};
 	Statement *statement = trigger->fn_extra;
+	const Scope *scope = caller_scope(LEVEL_WRITE);
 	StreamAppend **written;
 
 	append_from_row(&append, values, nulls);
@@ -180,7 +181,7 @@ append_row(FmgrInfo *trigger, const Datum *values, const bool *nulls)
 	/* A claim keeps the name that it is given, so that must be the one that lasts. */
 	if (append.known != NULL)
 		append.stream = append.known->name;
-	written = append_write(&append, 1, POSITIONS_BY_STREAM);
+	written = append_write(&append, 1, POSITIONS_BY_STREAM, scope);
 	statement->through = GetCurrentCommandId(false);
 	append_finish(written, 1);
 	return event;

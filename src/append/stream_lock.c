@@ -62,7 +62,7 @@ PG_FUNCTION_INFO_V1(es_lock_stream);
 Datum
 es_lock_stream(PG_FUNCTION_ARGS)
 {
-	text *name = REQUIRED_NAME(0, "stream");
+	text *name = STREAM_TO_WRITE(0, "stream");
 	Stream stream;
 
 	require_right_to_append("lock_stream()", "lock a stream");

@@ -67,18 +67,25 @@ erased_key_after(int32 consumer, const text *key, TimestampTz *retry_at)
  * replayed counts until its row here is deleted, since the key may itself be erased data.
  */
 bool
-erased_keys_are_waiting(int32 consumer)
+erased_keys_are_waiting(int32 consumer, const Scope *scope)
 {
 	QueryResult found;
 
 	if (erased_key_status(consumer, NULL) == ERASURE_NONE)
 		return false;
-	found =
-		store_query("SELECT FROM event_store.erased_keys e WHERE consumer = $1"
-					" AND NOT (row_removed AND EXISTS (SELECT FROM event_store.parked_keys p"
-					"  WHERE (p.consumer, p.key, p.unkeyed_position) = ($1, e.key, 0))) LIMIT 1",
-					ARG_INT4(consumer));
-	return found.count > 0;
+	found = store_query("SELECT (SELECT name FROM event_store.stored_streams WHERE name = e.key)"
+						" FROM event_store.erased_keys e WHERE consumer = $1"
+						" AND NOT (row_removed AND EXISTS (SELECT FROM event_store.parked_keys p"
+						"  WHERE (p.consumer, p.key, p.unkeyed_position) = ($1, e.key, 0)))"
+						" LIMIT CASE WHEN $2 THEN 1 END",
+						ARG_INT4(consumer), ARG_BOOL(scope == NULL));
+
+	/* A key that is no stream may be anybody's. */
+	for (uint64 i = 0; i < found.count; i++)
+		if (query_value(found, i, 0) == (Datum) 0 ||
+			scope_has(scope, DatumGetTextPP(query_value(found, i, 0))))
+			return true;
+	return false;
 }
 
 /* A retry_at of 0 lets a worker deal with the key at once. */

@@ -7,6 +7,8 @@
 
 #include "datatype/timestamp.h"
 
+#include "access/scope.h"
+
 typedef enum ErasureStatus
 {
 	ERASURE_NONE,
@@ -16,7 +18,7 @@ typedef enum ErasureStatus
 
 extern ErasureStatus erased_key_status(int32 consumer, const text *key);
 extern text *erased_key_after(int32 consumer, const text *key, TimestampTz *retry_at);
-extern bool erased_keys_are_waiting(int32 consumer);
+extern bool erased_keys_are_waiting(int32 consumer, const Scope *scope);
 
 /* Needs the consumer's exclusive lock. */
 extern void erased_key_set(int32 consumer, const text *key, ErasureStatus status,

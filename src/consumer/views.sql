@@ -23,8 +23,7 @@ SELECT c.id,
 		ELSE 'running'
 	END AS status,
 	-- An error's text may quote an event.
-	CASE WHEN has_table_privilege('event_store.events'::regclass, 'SELECT') THEN trouble.error END
-		AS error,
+	CASE WHEN event_store.reads_all() THEN trouble.error END AS error,
 	trouble.sqlstate, trouble.error_position
 FROM event_store.consumers c
 LEFT JOIN LATERAL (
@@ -63,19 +62,29 @@ EXCEPTION WHEN internal_error OR system_error THEN
 	RETURN;
 END $$;
 
-CREATE VIEW event_store.dead_letters AS
+-- A limited role sees the keys that are its streams, and other keys by their events, as wait.c does.
+-- A followed stream's event may be out of its sight, and then so is the error that quotes it.
+CREATE VIEW event_store.dead_letters WITH (security_barrier) AS
 SELECT p.name AS consumer, p.key, nullif(p.position, 0) AS position, e.stream, e.type, e.data,
-	p.attempts, p.sqlstate, p.error, p.failed_at, p.held_events
+	p.attempts, p.sqlstate,
+	CASE WHEN e.position IS NOT NULL OR event_store.is_unlimited() THEN p.error END AS error,
+	p.failed_at, p.held_events
 FROM event_store.failed_keys p
-LEFT JOIN event_store.failed_event(p.position) e ON true;
+LEFT JOIN event_store.failed_event(p.position) e ON true
+WHERE event_store.is_unlimited() OR coalesce(
+	(SELECT event_store.in_scope(name) FROM event_store.stored_streams WHERE name = p.key),
+	e.position IS NOT NULL);
 COMMENT ON VIEW event_store.dead_letters IS 'parked keys, each with the event that failed';
 
-CREATE VIEW event_store.skipped_events AS
+CREATE VIEW event_store.skipped_events WITH (security_barrier) AS
 SELECT DISTINCT ON (c.name, s.position, s.key)
 	c.name AS consumer, CASE WHEN NOT s.every_key THEN s.key END AS key, s.position,
 	s.skipped_by, s.skipped_at
 FROM event_store.skips s
 JOIN event_store.consumers c ON c.id = s.consumer
+WHERE event_store.is_unlimited() OR coalesce(
+	(SELECT event_store.in_scope(name) FROM event_store.stored_streams WHERE name = s.key),
+	EXISTS (SELECT FROM event_store.failed_event(s.position)))
 ORDER BY c.name, s.position, s.key, c.replaces;
 COMMENT ON VIEW event_store.skipped_events IS 'events that a consumer was told to give up on';
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "append/activation.h"
@@ -21,6 +22,7 @@ typedef struct Wait
 	text *name;
 	text *key;
 	bool allow_parked;
+	const Scope *scope;
 	int64 target;
 } Wait;
 
@@ -36,18 +38,76 @@ refuse_own_work(const Consumer *consumer)
 }
 
 static void
-refuse_if_stopped(const Consumer *consumer, List *checkpoints)
+refuse_if_stopped(const Wait *wait, const Consumer *consumer, List *checkpoints)
 {
 	Checkpoint *failed = checkpoints_find_failed(checkpoints);
 
 	if (failed != NULL)
 		ereport(ERROR, errcode(ERRCODE_CONSUMER_BEHIND),
 				errmsg("%s has failed", consumer_label(consumer)),
-				errdetail_internal("%s", text_to_cstring(failed->failure.message)),
+				wait->scope == NULL
+					? errdetail_internal("%s", text_to_cstring(failed->failure.message))
+					: 0,
 				errhint("Mend the cause, then call resume."));
 	if (consumer->paused)
 		ereport(ERROR, errcode(ERRCODE_CONSUMER_BEHIND),
 				errmsg("%s is paused", consumer_label(consumer)), errhint("Call resume."));
+}
+
+static void
+refuse_parked(const Consumer *consumer, Datum key, Datum error)
+{
+	ereport(ERROR, errcode(ERRCODE_CONSUMER_BEHIND),
+			errmsg("%s has parked key \"%s\"", consumer_label(consumer), TextDatumGetCString(key)),
+			error != (Datum) 0 ? errdetail_internal("%s", TextDatumGetCString(error)) : 0,
+			errhint("See event_store.dead_letters, then call retry or skip; or pass "
+					"allow_parked => true."));
+}
+
+static bool
+is_event_in_scope(int64 position, const Scope *scope)
+{
+	EventFilter filter = ALL_EVENTS;
+
+	filter.after = position - 1;
+	filter.through = position;
+	filter.scope = scope;
+	return position > 0 && first_event(filter, LATEST_ROWS) != NULL;
+}
+
+/*
+ * Only the keys that the role sees count, by the rule of view dead_letters.  A key that is being
+ * rebuilt has no event to tell whose it is, and is waited for unless it is another's stream.
+ */
+static bool
+check_keys_in_scope(const Wait *wait, const Consumer *consumer)
+{
+	QueryResult keys = store_query(
+		"SELECT key, EXISTS (SELECT FROM event_store.stored_streams WHERE name = key), position,"
+		" released OR retry_at IS NOT NULL, error FROM event_store.parked_keys"
+		" WHERE consumer = $1 AND ($2 IS NULL OR key = $2) ORDER BY resume_after",
+		ARG_INT4(consumer->id), ARG_TEXT(wait->key));
+	bool any_is_under_way = false;
+
+	for (uint64 i = 0; i < keys.count; i++)
+	{
+		Datum key = query_value(keys, i, 0);
+		bool is_stream = DatumGetBool(query_value(keys, i, 1));
+		int64 position = DatumGetInt64(query_value(keys, i, 2));
+		bool is_under_way = DatumGetBool(query_value(keys, i, 3));
+		bool sees_event;
+
+		CHECK_FOR_INTERRUPTS();
+		if ((is_stream && !scope_has(wait->scope, DatumGetTextPP(key))) ||
+			(!is_under_way && wait->allow_parked))
+			continue;
+		sees_event = is_event_in_scope(position, wait->scope);
+		if (is_under_way)
+			any_is_under_way |= is_stream || sees_event || position == 0;
+		else if (is_stream || sees_event)
+			refuse_parked(consumer, key, sees_event ? query_value(keys, i, 4) : (Datum) 0);
+	}
+	return any_is_under_way;
 }
 
 /* Returns whether there are released or resting keys to wait for. */
@@ -61,6 +121,8 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 	parking_close(&parking);
 	if (!parking.any_parked)
 		return false;
+	if (wait->scope != NULL)
+		return check_keys_in_scope(wait, consumer);
 
 	/* One snapshot for both, or a key that fails again in between would be in neither. */
 	found = store_query(
@@ -75,12 +137,7 @@ check_parked_keys(const Wait *wait, const Consumer *consumer)
 		"  WHERE NOT released AND retry_at IS NULL AND NOT $3 ORDER BY resume_after LIMIT 1) p ON true",
 		ARG_INT4(consumer->id), ARG_TEXT(wait->key), ARG_BOOL(wait->allow_parked));
 	if (query_value(found, 0, 1) != (Datum) 0)
-		ereport(ERROR, errcode(ERRCODE_CONSUMER_BEHIND),
-				errmsg("%s has parked key \"%s\"", consumer_label(consumer),
-					   TextDatumGetCString(query_value(found, 0, 1))),
-				errdetail_internal("%s", TextDatumGetCString(query_value(found, 0, 2))),
-				errhint("See event_store.dead_letters, then call retry or skip; or pass "
-						"allow_parked => true."));
+		refuse_parked(consumer, query_value(found, 0, 1), query_value(found, 0, 2));
 	return DatumGetBool(query_value(found, 0, 0));
 }
 
@@ -115,12 +172,13 @@ is_done(const Wait *wait)
 	List *checkpoints = checkpoints_read(consumer);
 	bool reached;
 
-	refuse_if_stopped(consumer, checkpoints);
+	refuse_if_stopped(wait, consumer, checkpoints);
 	if (checkpoints != NIL)
 		refuse_own_work(consumer);
 	reached = rebuild == NULL && consumer_has_reached(consumer, checkpoints, wait->target);
 	return !check_parked_keys(wait, consumer) && reached && awaited_rebuild(wait) == NULL &&
-		   !check_parked_keys(wait, consumer) && !erased_keys_are_waiting(consumer->id);
+		   !check_parked_keys(wait, consumer) &&
+		   !erased_keys_are_waiting(consumer->id, wait->scope);
 }
 
 /* A successor that appears later signals the first topic, so that its own is added then. */
@@ -159,7 +217,8 @@ PG_FUNCTION_INFO_V1(es_wait_for);
 Datum
 es_wait_for(PG_FUNCTION_ARGS)
 {
-	Wait wait = {REQUIRED_NAME(0, "name"), OPTIONAL_TEXT(2), REQUIRED_BOOL(3, "allow_parked")};
+	Wait wait = {REQUIRED_NAME(0, "name"), OPTIONAL_TEXT(2), REQUIRED_BOOL(3, "allow_parked"),
+				 caller_scope(LEVEL_READ)};
 	TimestampTz deadline = deadline_argument(fcinfo, 1, "timeout");
 	Consumer *consumer = serving_generation(&wait);
 	Consumer *newest = consumer_newest(consumer);

@@ -15,7 +15,6 @@
 
 #include "core/append_stats.h"
 #include "core/compat.h"
-#include "core/extension.h"
 #include "core/result.h"
 #include "core/shared.h"
 
@@ -110,14 +109,10 @@ es_read_counters(PG_FUNCTION_ARGS)
 	return result_row(fcinfo, values, nulls);
 }
 
-/* A stream's name is event data, and its hash would let a guess be checked. */
-PG_FUNCTION_INFO_V1(es_list_hot_streams);
-Datum
-es_list_hot_streams(PG_FUNCTION_ARGS)
+void
+list_hot_streams(FunctionCallInfo fcinfo, bool hide_names)
 {
 	HotGroup *groups = shared_store()->counters.hot;
-	bool hide_names =
-		pg_class_aclcheck(extension_relation("events"), GetUserId(), ACL_SELECT) != ACLCHECK_OK;
 
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < HOT_GROUPS * HOT_GROUP_SIZE; i++)
@@ -137,7 +132,6 @@ es_list_hot_streams(PG_FUNCTION_ARGS)
 			result_add(fcinfo, values, nulls);
 		}
 	}
-	return (Datum) 0;
 }
 
 PG_FUNCTION_INFO_V1(es_reset_stats);

@@ -127,9 +127,8 @@ extension_relation(const char *name)
 	return relation;
 }
 
-/* A function of the extension that is not overloaded, or InvalidOid if the caller may not call it. */
-Oid
-callable_function(const char *name)
+static Oid
+function_named(const char *name)
 {
 	Oid schema = extension_schema();
 	CatCList *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
@@ -143,6 +142,29 @@ callable_function(const char *name)
 			function = row->oid;
 	}
 	ReleaseSysCacheList(namesakes);
+	return function;
+}
+
+/* A function of the extension that is not overloaded. */
+Oid
+extension_function(const char *name)
+{
+	Oid function = function_named(name);
+
+	if (!OidIsValid(function))
+	{
+		extension_require();
+		elog(ERROR, "function %s.%s is missing", EXTENSION_NAME, name);
+	}
+	return function;
+}
+
+/* The same, or InvalidOid if the caller may not call it. */
+Oid
+callable_function(const char *name)
+{
+	Oid function = function_named(name);
+
 	if (OidIsValid(function) && compat_function_aclcheck(function, GetUserId()) != ACLCHECK_OK)
 		return InvalidOid;
 	return function;

@@ -16,6 +16,7 @@ extern Oid extension_owner(void);
 extern Oid extension_schema(void);
 extern Oid extension_relation(const char *name);
 extern Oid extension_relation_if_any(const char *name);
+extern Oid extension_function(const char *name);
 extern Oid callable_function(const char *name);
 extern bool caller_is_admin(void);
 

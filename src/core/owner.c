@@ -89,13 +89,13 @@ owner_require_rights(Oid owner, const char *object)
  * The entry says that the role has privileges on the extension.  No extension has privileges, so it
  * is known to be ours.  It goes when the extension does.  The function frees the array.
  */
-static void
-change_entry(Oid owner, bool adds)
+void
+role_set_needed(Oid role, RoleNeed need, bool adds)
 {
 	Oid *roles = palloc(sizeof(Oid));
 
-	roles[0] = owner;
-	updateAclDependencies(ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false), 0,
+	roles[0] = role;
+	updateAclDependencies(ExtensionRelationId, get_extension_oid(EXTENSION_NAME, false), need,
 						  InvalidOid, adds ? 0 : 1, adds ? NULL : roles, adds ? 1 : 0,
 						  adds ? roles : NULL);
 	CommandCounterIncrement();
@@ -106,14 +106,14 @@ owner_record(Oid owner)
 {
 	if (store_query("SELECT FROM pg_shdepend s JOIN pg_database d ON d.oid = s.dbid"
 					" WHERE d.datname = current_database() AND s.classid = 'pg_extension'::regclass"
-					" AND s.deptype = 'a' AND s.refobjid = $1",
-					{OIDOID, ObjectIdGetDatum(owner)})
+					" AND s.deptype = 'a' AND s.objsubid = $2 AND s.refobjid = $1",
+					{OIDOID, ObjectIdGetDatum(owner)}, ARG_INT4(NEEDED_AS_OWNER))
 			.count == 0)
-		change_entry(owner, true);
+		role_set_needed(owner, NEEDED_AS_OWNER, true);
 }
 
 void
 owner_release(Oid owner)
 {
-	change_entry(owner, false);
+	role_set_needed(owner, NEEDED_AS_OWNER, false);
 }

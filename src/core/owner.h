@@ -20,7 +20,14 @@ extern ArrayType *trusted_owners_of(List *authors);
 /* Raises unless the current role may change code that runs as the owner. */
 extern void owner_require_rights(Oid owner, const char *object);
 
-/* While a role is recorded, no database can drop it. */
+/* While a role is needed, no other database can drop or rename it.  These numbers are stored. */
+typedef enum RoleNeed
+{
+	NEEDED_AS_OWNER,
+	NEEDED_BY_GRANT
+} RoleNeed;
+
+extern void role_set_needed(Oid role, RoleNeed need, bool adds);
 extern void owner_record(Oid owner);
 extern void owner_release(Oid owner);
 

@@ -21,6 +21,7 @@ extern Candidates *find_listed(Finder *finder, OpenList *open, int64 key, const 
 /* These include every position that their list has yet to reach. */
 extern Candidates *find_any_key(Finder *finder, OpenList *open, const int64 *keys, int count);
 extern Candidates *find_types(Finder *finder, const NameSet *types);
+extern Candidates *find_tenants(Finder *finder, const NameSet *tenants);
 extern Candidates *find_correlated(Finder *finder, const text *category, const text *correlation);
 
 /* find_times.c.  The range includes both ends. */

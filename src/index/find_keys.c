@@ -146,15 +146,27 @@ find_any_key(Finder *finder, OpenList *open, const int64 *keys, int count)
 	return any_of(finder, sets);
 }
 
+static Candidates *
+find_names(Finder *finder, int32 list, const NameSet *names)
+{
+	OpenList *open = finder_list(finder, list);
+	int64 *keys = palloc(names->count * sizeof(int64));
+
+	for (int i = 0; i < names->count; i++)
+		keys[i] = key_of_bytes(open->list, names->names[i].bytes, names->names[i].length);
+	return find_any_key(finder, open, keys, names->count);
+}
+
 Candidates *
 find_types(Finder *finder, const NameSet *types)
 {
-	OpenList *open = finder_list(finder, LIST_TYPES);
-	int64 *keys = palloc(types->count * sizeof(int64));
+	return find_names(finder, LIST_TYPES, types);
+}
 
-	for (int i = 0; i < types->count; i++)
-		keys[i] = key_of_bytes(open->list, types->names[i].bytes, types->names[i].length);
-	return find_any_key(finder, open, keys, types->count);
+Candidates *
+find_tenants(Finder *finder, const NameSet *tenants)
+{
+	return find_names(finder, LIST_TENANTS, tenants);
 }
 
 /* The events of the category that Message DB may take to be correlated with the other. */

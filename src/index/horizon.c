@@ -19,10 +19,11 @@
 #include "log/scan.h"
 
 static void
-stop_at_unseen_of_types(Horizon *horizon, Table *events, const NameSet *types, int64 after,
-						int64 through)
+stop_at_unseen_of_types(Horizon *horizon, Table *events, const NameSet *types, const Scope *scope,
+						int64 after, int64 through)
 {
-	UnseenEvent unseen = log_first_unseen(events, NULL, types, after, through, horizon->snapshot);
+	UnseenEvent unseen =
+		log_first_unseen(events, NULL, types, scope, after, through, horizon->snapshot);
 
 	if (unseen.position > 0)
 	{
@@ -39,14 +40,15 @@ stop_at_unseen_match(Horizon *horizon, Table *events, const TagQuery *query, int
 	int64 position;
 
 	if (after < horizon->bound && !query->needs_tags)
-		stop_at_unseen_of_types(horizon, events, query->bare_types, after, horizon->bound);
+		stop_at_unseen_of_types(horizon, events, query->bare_types, query->scope, after,
+								horizon->bound);
 	if (after >= horizon->bound || query->count == 0)
 		return;
 
 	finder = finder_open(after, horizon->bound, ForwardScanDirection, horizon->snapshot);
 	candidates = tag_query_candidates(finder, query, true);
 	while ((position = candidates_next(candidates)) != 0 && position <= horizon->bound)
-		stop_at_unseen_of_types(horizon, events, NULL, position - 1, position);
+		stop_at_unseen_of_types(horizon, events, NULL, query->scope, position - 1, position);
 	finder_close(finder);
 }
 

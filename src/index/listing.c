@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "access/tenant.h"
 #include "index/keys.h"
 #include "index/listing.h"
 
@@ -39,6 +40,15 @@ static void
 add_time(const Listing *listing, Event *event)
 {
 	add_key(listing, event, key_of_time(event->recorded_at));
+}
+
+static void
+add_tenant(const Listing *listing, Event *event)
+{
+	const text *tenant = tenant_of(event->stream);
+
+	if (tenant != NULL)
+		add_key(listing, event, key_of_text(listing->change->list, tenant));
 }
 
 static void
@@ -137,6 +147,7 @@ start_own_listings(ChangeKind kind, const List *indexes)
 		{LIST_SCHEMA_VERSIONS, add_schema_version, any_is_on_data(indexes)},
 		{LIST_CORRELATIONS, add_correlation,
 		 OidIsValid(get_extension_oid("event_store_message_db", true))},
+		{LIST_TENANTS, add_tenant, store_has_tenants()},
 	};
 	List *listings = NIL;
 

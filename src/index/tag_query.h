@@ -7,6 +7,7 @@
 
 #include "utils/jsonb.h"
 
+#include "access/scope.h"
 #include "index/find.h"
 #include "index/tags.h"
 
@@ -25,6 +26,7 @@ typedef struct TagQuery
 	int count;
 	bool needs_tags;		   /* every item has some */
 	const NameSet *bare_types; /* those that match whatever the tags; NULL if all do */
+	const Scope *scope;		   /* no event outside it matches */
 } TagQuery;
 
 /* parse_query.c */

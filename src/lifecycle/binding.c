@@ -25,6 +25,7 @@
 #include "utils/jsonb.h"
 #include "utils/syscache.h"
 
+#include "access/limits.h"
 #include "core/compat.h"
 #include "core/extension.h"
 #include "core/owner.h"
@@ -119,6 +120,7 @@ bindings_complete(void)
 		complete_old_settings();
 	for (uint64 i = 0; i < runners.count; i++)
 		owner_record(DatumGetObjectId(query_value(runners, i, 0)));
+	limits_record_roles();
 }
 
 static bool

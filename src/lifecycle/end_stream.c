@@ -52,7 +52,7 @@ PG_FUNCTION_INFO_V1(es_close_stream);
 Datum
 es_close_stream(PG_FUNCTION_ARGS)
 {
-	StreamAppend check = {.stream = REQUIRED_NAME(0, "stream")};
+	StreamAppend check = {.stream = STREAM_TO_WRITE(0, "stream")};
 	Log log;
 
 	check.expected_version = optional_count(fcinfo, 1, "expected_version", ANY_VERSION);
@@ -60,7 +60,7 @@ es_close_stream(PG_FUNCTION_ARGS)
 
 	/* An append of no events checks the version, and keeps it so. */
 	if (check.expected_version != ANY_VERSION)
-		append_all(&check, 1);
+		append_all(&check, 1, NULL);
 	log_open(&log, RowExclusiveLock);
 	(void) end_stream(&log, check.stream, STREAM_CLOSED);
 	log_close(&log);

@@ -28,7 +28,7 @@
 
 /* InvalidOid if there is none. */
 static Oid
-other_database_that_needs(Oid role)
+other_database_that_needs(Oid role, RoleNeed need)
 {
 	Relation catalog = table_open(SharedDependRelationId, AccessShareLock);
 	Oid database = InvalidOid;
@@ -46,7 +46,7 @@ other_database_that_needs(Oid role)
 		Form_pg_shdepend entry = (Form_pg_shdepend) GETSTRUCT(tuple);
 
 		if (entry->classid == ExtensionRelationId && entry->deptype == SHARED_DEPENDENCY_ACL &&
-			entry->dbid != MyDatabaseId)
+			entry->objsubid == (int32) need && entry->dbid != MyDatabaseId)
 			database = entry->dbid;
 	}
 	systable_endscan(scan);
@@ -57,7 +57,7 @@ other_database_that_needs(Oid role)
 static void
 refuse_renaming_from_afar(const char *role)
 {
-	Oid database = other_database_that_needs(get_role_oid(role, true));
+	Oid database = other_database_that_needs(get_role_oid(role, true), NEEDED_AS_OWNER);
 
 	if (OidIsValid(database))
 		ereport(
@@ -65,6 +65,14 @@ refuse_renaming_from_afar(const char *role)
 			errmsg("role \"%s\" owns projections or upcasters in database \"%s\"", role,
 				   get_database_name(database)),
 			errhint("Rename it while connected to that database, or run REASSIGN OWNED there."));
+
+	database = other_database_that_needs(get_role_oid(role, true), NEEDED_BY_GRANT);
+	if (OidIsValid(database))
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("role \"%s\" has limits or subscriptions in database \"%s\"", role,
+				   get_database_name(database)),
+			errhint("Rename it while connected to that database, or call revoke_access there."));
 }
 
 /* Raises if the role owns anything here, and otherwise lets PostgreSQL drop it. */

@@ -33,7 +33,7 @@
 #define KEPT_TABLES \
 	"checkpoints, consumers, dump_formats, former_read_models, home_encoding, marker," \
 	" projection_definitions, required_levels, stored_archive_policies, stored_event_types," \
-	" stored_indexes, stored_protections, subscription_definitions, tenant_pattern," \
+	" stored_grants, stored_indexes, stored_protections, subscription_definitions, tenant_pattern," \
 	" uncopied_tables"
 
 static void

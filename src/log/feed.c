@@ -274,7 +274,7 @@ stop_at_unseen_event(Feed *feed, Table *events, const NameSet *categories, int64
 {
 	int64 seen_through = Max(after, marker_read(feed->snapshot).settled_position);
 	int64 unseen =
-		log_first_unseen(events, categories, NULL, seen_through, feed->bound, feed->snapshot)
+		log_first_unseen(events, categories, NULL, NULL, seen_through, feed->bound, feed->snapshot)
 			.position;
 
 	if (unseen > 0)

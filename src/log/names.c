@@ -94,6 +94,20 @@ set_of_names(text *const *names, int count)
 	return sort_set(set, count);
 }
 
+/* Takes a list of text, which the set points into.  NIL gives NULL. */
+NameSet *
+set_of_list(const List *names)
+{
+	text **array;
+
+	if (names == NIL)
+		return NULL;
+	array = palloc(list_length(names) * sizeof(text *));
+	for (int i = 0; i < list_length(names); i++)
+		array[i] = list_nth(names, i);
+	return set_of_names(array, list_length(names));
+}
+
 NameSet *
 set_union(List *sets)
 {

@@ -33,6 +33,7 @@ extern text *category_of(const text *stream);
 extern NameSet *type_set(ArrayType *types);
 extern NameSet *category_set(ArrayType *categories, const char *argument);
 extern NameSet *set_of_names(text *const *names, int count);
+extern NameSet *set_of_list(const List *names);
 extern NameSet *set_union(List *sets);
 extern bool set_has_name(const NameSet *set, const text *name);
 extern bool set_has_category_of(const NameSet *categories, const text *stream);

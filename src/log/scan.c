@@ -222,8 +222,8 @@ unseen_inserter(TupleTableSlot *slot, Snapshot snapshot)
  * has been archived since, its row is still there: the snapshot keeps vacuum from it.
  */
 UnseenEvent
-log_first_unseen(Table *events, const NameSet *categories, const NameSet *types, int64 after,
-				 int64 through, Snapshot snapshot)
+log_first_unseen(Table *events, const NameSet *categories, const NameSet *types, const Scope *scope,
+				 int64 after, int64 through, Snapshot snapshot)
 {
 	LogScan *scan =
 		log_scan_feed(events, categories, after, through, ForwardScanDirection, SnapshotAny);
@@ -232,7 +232,7 @@ log_first_unseen(Table *events, const NameSet *categories, const NameSet *types,
 
 	while (unseen.position == 0 && (event = log_scan_next(scan)) != NULL)
 	{
-		if (set_has_name(types, event->type))
+		if (set_has_name(types, event->type) && scope_has(scope, event->stream))
 			unseen.inserter = unseen_inserter(scan->current->scan.row, snapshot);
 		if (TransactionIdIsValid(unseen.inserter))
 			unseen.position = event->position;

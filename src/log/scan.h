@@ -5,6 +5,7 @@
 #ifndef LOG_SCAN_H
 #define LOG_SCAN_H
 
+#include "access/scope.h"
 #include "log/event.h"
 #include "log/names.h"
 
@@ -30,6 +31,7 @@ typedef struct UnseenEvent
 } UnseenEvent;
 
 extern UnseenEvent log_first_unseen(Table *events, const NameSet *categories, const NameSet *types,
-									int64 after, int64 through, Snapshot snapshot);
+									const Scope *scope, int64 after, int64 through,
+									Snapshot snapshot);
 
 #endif

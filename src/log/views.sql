@@ -1,4 +1,4 @@
-CREATE VIEW event_store.streams AS
+CREATE VIEW event_store.streams WITH (security_barrier) AS
 SELECT s.name AS stream, event_store.category(s.name) AS category,
 	coalesce((SELECT max(e.version) FROM event_store.stored_events e WHERE e.stream_key = s.key),
 		(SELECT r.last_version FROM event_store.archived_runs r WHERE r.stream_key = s.key
@@ -7,8 +7,10 @@ SELECT s.name AS stream, event_store.category(s.name) AS category,
 	s.created_at,
 	coalesce((SELECT r.last_version FROM event_store.archived_runs r WHERE r.stream_key = s.key
 		ORDER BY r.first_version DESC LIMIT 1), 0) AS archived_version,
-	CASE s.status WHEN 'o' THEN 'open' WHEN 'c' THEN 'closed' ELSE 'deleted' END AS status
-FROM event_store.stored_streams s;
+	CASE s.status WHEN 'o' THEN 'open' WHEN 'c' THEN 'closed' ELSE 'deleted' END AS status,
+	event_store.tenant(s.name) AS tenant
+FROM event_store.stored_streams s
+WHERE event_store.is_unlimited() OR event_store.in_scope(s.name);
 COMMENT ON VIEW event_store.streams IS 'every stream, with its version';
 
 CREATE FUNCTION event_store.list_open_appends(

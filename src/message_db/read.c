@@ -111,6 +111,8 @@ return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot
 static void
 return_messages(FunctionCallInfo fcinfo, const Selection *selection, Snapshot snapshot)
 {
+	if (selection->filter.stream != NULL)
+		(void) scope_require(selection->filter.scope, selection->filter.stream);
 	snapshot = RegisterSnapshot(snapshot);
 	if (selection->condition != NULL)
 		return_where_condition((ReturnSetInfo *) fcinfo->resultinfo, selection, snapshot);
@@ -122,9 +124,12 @@ return_messages(FunctionCallInfo fcinfo, const Selection *selection, Snapshot sn
 static Selection
 begin_read(FunctionCallInfo fcinfo, const char *native_function)
 {
+	Selection selection = {.filter = ALL_EVENTS};
+
 	require_right_to(native_function, "read");
+	selection.filter.scope = caller_scope(LEVEL_READ);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	return (Selection){.filter = ALL_EVENTS};
+	return selection;
 }
 
 /* The second argument of both functions, within bounds that leave room for arithmetic. */

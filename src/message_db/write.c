@@ -66,11 +66,12 @@ static void
 write_message(StreamAppend *append, int64 expected_position)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	const Scope *scope = caller_scope(LEVEL_WRITE);
 	StreamAppend **volatile written = NULL;
 
 	PG_TRY();
 	{
-		written = append_write(append, 1, POSITIONS_BY_STREAM);
+		written = append_write(append, 1, POSITIONS_BY_STREAM, scope);
 	}
 	PG_CATCH();
 	{
@@ -123,10 +124,12 @@ PG_FUNCTION_INFO_V1(es_message_db_stream_version);
 Datum
 es_message_db_stream_version(PG_FUNCTION_ARGS)
 {
+	text *stream;
 	int64 version;
 
 	require_right_to("stream_version", "read");
-	version = current_version(PG_GETARG_TEXT_PP(0), GetTransactionSnapshot());
+	stream = scope_require(caller_scope(LEVEL_READ), PG_GETARG_TEXT_PP(0));
+	version = current_version(stream, GetTransactionSnapshot());
 	if (version == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(version - 1);

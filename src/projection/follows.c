@@ -167,14 +167,15 @@ PG_FUNCTION_INFO_V1(es_followed_version);
 Datum
 es_followed_version(PG_FUNCTION_ARGS)
 {
+	const Scope *scope = caller_scope(LEVEL_READ);
 	Consumer *consumer = consumer_with_id(PG_GETARG_INT32(0));
 	EventFilter filter = ALL_EVENTS;
 	Event *last;
 
 	if (consumer == NULL)
 		PG_RETURN_NULL();
-	filter.stream = PG_GETARG_TEXT_PP(2);
-	filter.through = position_of_key(consumer, PG_GETARG_TEXT_PP(1));
+	filter.stream = scope_require(scope, PG_GETARG_TEXT_PP(2));
+	filter.through = position_of_key(consumer, scope_require(scope, PG_GETARG_TEXT_PP(1)));
 	filter.backward = true;
 	last = first_event(filter, GetActiveSnapshot());
 	PG_RETURN_INT64(last != NULL ? last->version : 0);

@@ -52,11 +52,12 @@ COMMENT ON VIEW event_store.rebuilds IS 'the progress of running rebuilds, in ev
 CREATE FUNCTION event_store.followed_version(consumer int, key text, stream text) RETURNS bigint
 	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'es_followed_version';
 
-CREATE VIEW event_store.followed_streams AS
+CREATE VIEW event_store.followed_streams WITH (security_barrier) AS
 SELECT c.name AS projection, f.key, f.stream,
 	event_store.followed_version(f.consumer, f.key, f.stream) AS version
 FROM event_store.follows f
-JOIN event_store.consumers c ON c.id = f.consumer AND c.replaces = 0;
+JOIN event_store.consumers c ON c.id = f.consumer AND c.replaces = 0
+WHERE event_store.is_unlimited() OR (event_store.in_scope(f.key) AND event_store.in_scope(f.stream));
 COMMENT ON VIEW event_store.followed_streams IS
 	'the streams that each key follows, and the last version that it has had';
 

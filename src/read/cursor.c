@@ -24,6 +24,9 @@
 /* After so many events of other types in a row, the list of types is worth a look for each. */
 #define MISSES_PER_TYPE 128
 
+/* The same for events of other tenants, of which there are usually many more. */
+#define MISSES_PER_TENANT 16
+
 /* Reading so many rows costs about as much as starting a scan anew. */
 #define NEAR_POSITIONS 32
 
@@ -49,6 +52,7 @@ struct EventCursor
 	Candidates *candidates; /* NULL if every position is one */
 	int64 next_rank;		/* the least that an event can have which is yet to be read */
 	bool has_type_candidates;
+	int64 scope_misses;
 	bool follows_only_types; /* and so has to learn the last event that it has skipped */
 
 	Presenter presenter;
@@ -56,6 +60,14 @@ struct EventCursor
 	int64 scanned_count;
 	int64 last_scanned;
 };
+
+void
+filter_set_scope(EventFilter *filter, const Scope *scope)
+{
+	filter->scope = scope;
+	if (scope != NULL && filter->categories == NULL && filter->stream == NULL)
+		filter->categories = set_of_list(scope_categories(scope));
+}
 
 static LogScan *
 open_scan(EventCursor *cursor)
@@ -67,6 +79,8 @@ open_scan(EventCursor *cursor)
 		return log_scan_feed(&log->events, filter->categories, filter->after, filter->through,
 							 cursor->direction, cursor->snapshot);
 
+	if (!scope_has(filter->scope, filter->stream))
+		return NULL;
 	cursor->stream = stream_find(log, filter->stream, cursor->snapshot);
 	if (!cursor->stream.exists || !set_has_category_of(filter->categories, filter->stream))
 		return NULL;
@@ -259,6 +273,27 @@ narrow_to_types(EventCursor *cursor)
 }
 
 static void
+narrow_to_tenants(EventCursor *cursor)
+{
+	const NameSet *tenants = set_of_list(scope_tenants(cursor->filter.scope));
+
+	if (tenants != NULL && IsMVCCSnapshot(cursor->snapshot))
+		cursor_narrow(cursor, find_tenants(cursor_finder(cursor), tenants));
+}
+
+static inline bool
+is_out_of_scope(EventCursor *cursor, const Event *event)
+{
+	const EventFilter *filter = &cursor->filter;
+
+	if (filter->scope == NULL || filter->stream != NULL || scope_has(filter->scope, event->stream))
+		return false;
+	if (++cursor->scope_misses == (int64) MISSES_PER_TENANT * filter->scope->count)
+		narrow_to_tenants(cursor);
+	return true;
+}
+
+static void
 reach_end(EventCursor *cursor)
 {
 	const EventFilter *filter = &cursor->filter;
@@ -298,6 +333,8 @@ next_match(EventCursor *cursor)
 				   (event->position - cursor->last_scanned) * cursor->direction >= 0);
 			cursor->scanned_count++;
 			cursor->last_scanned = event->position;
+			if (is_out_of_scope(cursor, event))
+				continue;
 			if (!set_has_name(filter->types, event->type))
 			{
 				if (!cursor->has_type_candidates &&
@@ -394,17 +431,33 @@ event_at(int64 position, Snapshot snapshot)
 	return first_event(filter, snapshot);
 }
 
-int64
-last_position(const NameSet *categories, int64 through, Snapshot snapshot)
+static int64
+last_position_of(EventFilter filter, int64 through, Snapshot snapshot)
 {
-	EventFilter filter = ALL_EVENTS;
 	Event *last;
 
-	filter.categories = categories;
 	filter.through = through;
 	filter.backward = true;
 	last = first_event(filter, snapshot);
 	return last != NULL ? last->position : 0;
+}
+
+int64
+last_position(const NameSet *categories, int64 through, Snapshot snapshot)
+{
+	EventFilter filter = ALL_EVENTS;
+
+	filter.categories = categories;
+	return last_position_of(filter, through, snapshot);
+}
+
+int64
+last_position_in_scope(const Scope *scope, int64 through, Snapshot snapshot)
+{
+	EventFilter filter = ALL_EVENTS;
+
+	filter_set_scope(&filter, scope);
+	return last_position_of(filter, through, snapshot);
 }
 
 /* For whoever is deleting the stream: all its events as they are stored, whatever the snapshot. */

@@ -5,6 +5,7 @@
 #ifndef READ_CURSOR_H
 #define READ_CURSOR_H
 
+#include "access/scope.h"
 #include "log/feed.h"
 #include "log/stream.h"
 #include "types/catalog.h"
@@ -19,6 +20,7 @@ typedef struct EventFilter
 	int64 through;
 	const NameSet *categories;
 	const NameSet *types;
+	const Scope *scope; /* set only on a user's behalf */
 	TimestampTz as_of;
 	bool backward;
 	bool raw;		  /* as written, and not upcast */
@@ -31,6 +33,9 @@ typedef struct EventFilter
 					.through = MAX_POSITION, \
 					.as_of = DT_NOEND, \
 					.scan_limit = PG_INT64_MAX})
+
+/* Call it once the categories are set, since it supplies them if they are not. */
+extern void filter_set_scope(EventFilter *filter, const Scope *scope);
 
 typedef struct EventCursor EventCursor;
 
@@ -55,6 +60,7 @@ extern EventCursor *cursor_open_stored_stream(text *stream);
 extern EventCursor *cursor_open_stored_range(int64 after, int64 through, Snapshot snapshot);
 extern Event *first_event(EventFilter filter, Snapshot snapshot);
 extern Event *event_at(int64 position, Snapshot snapshot);
+extern int64 last_position_in_scope(const Scope *scope, int64 through, Snapshot snapshot);
 extern int64 last_position(const NameSet *categories, int64 through, Snapshot snapshot);
 
 #endif

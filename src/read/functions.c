@@ -38,7 +38,7 @@ PG_FUNCTION_INFO_V1(es_stream_version);
 Datum
 es_stream_version(PG_FUNCTION_ARGS)
 {
-	text *stream = REQUIRED_NAME(0, "stream");
+	text *stream = STREAM_TO_READ(0, "stream");
 	int64 version;
 	Log log;
 
@@ -56,7 +56,7 @@ es_read_stream(PG_FUNCTION_ARGS)
 	EventCursor *cursor;
 	int64 max_count;
 
-	filter.stream = REQUIRED_NAME(0, "stream");
+	filter.stream = STREAM_TO_READ(0, "stream");
 	filter.from_version = optional_count(fcinfo, 1, "from_version", filter.from_version);
 	filter.to_version = optional_count(fcinfo, 2, "to_version", filter.to_version);
 	max_count = optional_count(fcinfo, 3, "max_count", PG_INT64_MAX);
@@ -83,6 +83,7 @@ es_written_event(PG_FUNCTION_ARGS)
 	filter.through = non_negative(PG_GETARG_INT64(0), "position");
 	filter.after = filter.through - 1;
 	filter.raw = true;
+	filter_set_scope(&filter, caller_scope(LEVEL_READ));
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	cursor = cursor_open(&filter, GetActiveSnapshot());
@@ -138,6 +139,7 @@ es_read_all(PG_FUNCTION_ARGS)
 	filter.backward = REQUIRED_BOOL(5, "backward");
 	deadline = deadline_argument(fcinfo, 6, "wait");
 	filter.raw = REQUIRED_BOOL(7, "raw");
+	filter_set_scope(&filter, caller_scope(LEVEL_READ));
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	add_category_topics(&topics, filter.categories);
@@ -152,8 +154,9 @@ PG_FUNCTION_INFO_V1(es_head);
 Datum
 es_head(PG_FUNCTION_ARGS)
 {
-	Feed feed = feed_open(NULL, 0, FEED_FOR_CALLER);
-	int64 head = last_position(NULL, feed.bound, feed.snapshot);
+	const Scope *scope = caller_scope(LEVEL_READ);
+	Feed feed = feed_open(set_of_list(scope_categories(scope)), 0, FEED_FOR_CALLER);
+	int64 head = last_position_in_scope(scope, feed.bound, feed.snapshot);
 
 	feed_close(&feed);
 	feed_make_durable_through(head);

@@ -35,7 +35,7 @@ offer(Search *search, const Event *event)
 {
 	MemoryContext caller = MemoryContextSwitchTo(search->scratch);
 
-	if (tag_query_matches(search->query, event))
+	if (scope_has(search->query->scope, event->stream) && tag_query_matches(search->query, event))
 		search->is_done = !search->visit(
 			search->as_stored ? event : present(&search->presenter, event), search->arg);
 	MemoryContextSwitchTo(caller);
@@ -59,6 +59,7 @@ search_log(Search *search, const EventFilter *range)
 static void
 search_indexes(Search *search, const EventFilter *range)
 {
+	const NameSet *tenants = set_of_list(scope_tenants(search->query->scope));
 	Candidates *candidates;
 	Fetcher *fetcher;
 	Finder *finder;
@@ -70,6 +71,8 @@ search_indexes(Search *search, const EventFilter *range)
 						 range->backward ? BackwardScanDirection : ForwardScanDirection,
 						 search->snapshot);
 	candidates = tag_query_candidates(finder, search->query, false);
+	if (tenants != NULL)
+		candidates = all_of(finder, list_make2(candidates, find_tenants(finder, tenants)));
 	fetcher = fetcher_open(range, search->snapshot);
 	while (!search->is_done && (position = candidates_next(candidates)) != 0)
 	{
@@ -99,6 +102,7 @@ visit_matches(const TagQuery *query, const EventFilter *range, Snapshot snapshot
 	presenter_start(&search.presenter, !range->raw && !range->as_stored, snapshot);
 	indexed.as_stored = rest.as_stored = true;
 	indexed.through = Min(range->through, indexed_through);
+	filter_set_scope(&rest, query->scope);
 	rest.after = Max(range->after, indexed_through);
 	if (range->backward)
 		search_log(&search, &rest);
@@ -154,6 +158,7 @@ es_read_tagged(PG_FUNCTION_ARGS)
 	answer.room = optional_count(fcinfo, 2, "max_count", PG_INT64_MAX);
 	range.backward = REQUIRED_BOOL(3, "backward");
 	range.raw = REQUIRED_BOOL(4, "raw");
+	query.scope = caller_scope(LEVEL_READ);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	horizon = horizon_for_reading(&query, range.after);

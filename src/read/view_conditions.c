@@ -73,11 +73,11 @@ is_call_of(const Node *node, const char *own_function)
 }
 
 static bool
-is_category_of_stream(const Node *node, const RelOptInfo *relation)
+is_call_on_stream(const Node *node, const char *own_function, const RelOptInfo *relation)
 {
 	const FuncExpr *call = (const FuncExpr *) node;
 
-	return is_call_of(node, "category") && list_length(call->args) == 1 &&
+	return is_call_of(node, own_function) && list_length(call->args) == 1 &&
 		   is_field(linitial(call->args), relation, FIELD_STREAM);
 }
 
@@ -130,14 +130,15 @@ subject_of(const Node *node, const RelOptInfo *relation, List **keys)
 {
 	*keys = NIL;
 	node = unlabelled(node);
-	return is_field(node, relation, FIELD_POSITION)		 ? SUBJECT_POSITION
-		   : is_field(node, relation, FIELD_VERSION)	 ? SUBJECT_VERSION
-		   : is_field(node, relation, FIELD_STREAM)		 ? SUBJECT_STREAM
-		   : is_field(node, relation, FIELD_TYPE)		 ? SUBJECT_TYPE
-		   : is_field(node, relation, FIELD_ID)			 ? SUBJECT_ID
-		   : is_field(node, relation, FIELD_RECORDED_AT) ? SUBJECT_RECORDED_AT
-		   : is_category_of_stream(node, relation)		 ? SUBJECT_CATEGORY
-														 : path_of(node, relation, keys);
+	return is_field(node, relation, FIELD_POSITION)		   ? SUBJECT_POSITION
+		   : is_field(node, relation, FIELD_VERSION)	   ? SUBJECT_VERSION
+		   : is_field(node, relation, FIELD_STREAM)		   ? SUBJECT_STREAM
+		   : is_field(node, relation, FIELD_TYPE)		   ? SUBJECT_TYPE
+		   : is_field(node, relation, FIELD_ID)			   ? SUBJECT_ID
+		   : is_field(node, relation, FIELD_RECORDED_AT)   ? SUBJECT_RECORDED_AT
+		   : is_call_on_stream(node, "category", relation) ? SUBJECT_CATEGORY
+		   : is_call_on_stream(node, "tenant", relation)   ? SUBJECT_TENANT
+														   : path_of(node, relation, keys);
 }
 
 static bool
@@ -366,6 +367,7 @@ condition_label(const Condition *condition)
 		[SUBJECT_VERSION] = "version",
 		[SUBJECT_STREAM] = "stream",
 		[SUBJECT_CATEGORY] = "category",
+		[SUBJECT_TENANT] = "tenant",
 		[SUBJECT_TYPE] = "type",
 		[SUBJECT_ID] = "id",
 		[SUBJECT_RECORDED_AT] = "recorded_at",

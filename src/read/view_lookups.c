@@ -154,6 +154,16 @@ find_tags(Finder *finder, const EventFilter *filter, const Lookup *lookup)
 	return sets != NIL ? all_of(finder, sets) : NULL;
 }
 
+static Candidates *
+find_tenant_values(Finder *finder, const Lookup *lookup)
+{
+	text **names = palloc(lookup->count * sizeof(text *));
+
+	for (int i = 0; i < lookup->count; i++)
+		names[i] = DatumGetTextPP(lookup->values[i]);
+	return find_tenants(finder, set_of_names(names, lookup->count));
+}
+
 /* As the operators that compare it with a timestamptz see it.  What is out of range is infinite. */
 static TimestampTz
 time_of(Datum value, Oid type)
@@ -205,6 +215,8 @@ narrow_by_lookups(EventCursor *cursor, const EventFilter *filter, List *lookups,
 
 		if (lookup->subject == SUBJECT_TAGS)
 			sets = lappend(sets, find_tags(finder, filter, lookup));
+		else if (lookup->subject == SUBJECT_TENANT)
+			sets = lappend(sets, find_tenant_values(finder, lookup));
 		else if (lookup->subject == SUBJECT_STREAM_PREFIX)
 			sets = lappend(sets, find_prefixed(finder, DatumGetTextPCopy(lookup->values[0])));
 		else if (lookup->subject != SUBJECT_RECORDED_AT)

@@ -28,6 +28,8 @@ typedef struct ViewScan
 {
 	List *values; /* of ExprState */
 	Indexes *indexes;
+	bool knows_scope;
+	const Scope *scope;
 	MemoryContext memory; /* for the rest, which starts anew with each rescan */
 	bool has_started;
 	EventFilter filter;
@@ -241,8 +243,15 @@ start_scan(ForeignScanState *node)
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	ViewScan *scan = node->fdw_state;
 
-	*scan = (ViewScan){scan->values, scan->indexes, scan->memory, .has_started = true,
-					   .filter = ALL_EVENTS};
+	if (!scan->knows_scope)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+
+		scan->scope = caller_scope(LEVEL_READ);
+		MemoryContextSwitchTo(caller);
+	}
+	*scan = (ViewScan){scan->values,		scan->indexes,		 true, scan->scope, scan->memory,
+					   .has_started = true, .filter = ALL_EVENTS};
 	scan->filter.backward = PLAN_IS_BACKWARD(plan);
 	for (int i = 0; i < list_length(scan->values); i++)
 	{
@@ -252,6 +261,7 @@ start_scan(ForeignScanState *node)
 			return;
 		apply_condition(scan, condition, node->ss.ps.state->es_snapshot);
 	}
+	filter_set_scope(&scan->filter, scan->scope);
 	scan->part_count = scan->positions != NULL ? scan->position_count
 					   : scan->streams != NULL ? scan->streams->count
 											   : 1;

@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "access/scope.h"
 #include "core/arguments.h"
 #include "core/table.h"
 #include "log/tables.h"
@@ -46,8 +47,10 @@ PG_FUNCTION_INFO_V1(es_stream_erasures);
 Datum
 es_stream_erasures(PG_FUNCTION_ARGS)
 {
+	text *stream = STREAM_TO_READ(0, "stream");
+
 	log_lock_first();
-	PG_RETURN_INT64(erasure_count(REQUIRED_NAME(0, "stream"), GetActiveSnapshot()));
+	PG_RETURN_INT64(erasure_count(stream, GetActiveSnapshot()));
 }
 
 bool

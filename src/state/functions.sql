@@ -9,11 +9,12 @@ CREATE FUNCTION event_store.lock_state(projection text, key text) RETURNS jsonb
 COMMENT ON FUNCTION event_store.lock_state IS
 	'takes a stream until the transaction ends, and returns its state with every event';
 
-CREATE VIEW event_store.state_snapshots AS
+CREATE VIEW event_store.state_snapshots WITH (security_barrier) AS
 SELECT c.name AS projection, s.stream, s.version, s.recorded_at,
 	coalesce(octet_length(s.state), 0) AS bytes
 FROM event_store.projection_snapshots s
-JOIN event_store.consumers c ON c.id = s.consumer;
+JOIN event_store.consumers c ON c.id = s.consumer
+WHERE event_store.is_unlimited() OR event_store.in_scope(s.stream);
 COMMENT ON VIEW event_store.state_snapshots IS 'the snapshots that workers keep for state()';
 
 INSERT INTO event_store.required_levels VALUES

@@ -110,7 +110,7 @@ Datum
 es_lock_state(PG_FUNCTION_ARGS)
 {
 	text *projection = REQUIRED_NAME(0, "projection");
-	text *name = REQUIRED_NAME(1, "key");
+	text *name = STREAM_TO_WRITE(1, "key");
 	LockedFold locked;
 	Stream stream;
 	Datum state;

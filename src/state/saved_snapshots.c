@@ -113,7 +113,7 @@ PG_FUNCTION_INFO_V1(es_save_snapshot);
 Datum
 es_save_snapshot(PG_FUNCTION_ARGS)
 {
-	text *stream = REQUIRED_NAME(0, "stream");
+	text *stream = STREAM_TO_WRITE(0, "stream");
 	int64 version = REQUIRED_COUNT(1, "version");
 	Jsonb *state = DatumGetJsonbP(required_argument(fcinfo, 2, "state"));
 	text *name = REQUIRED_NAME(3, "name");
@@ -170,7 +170,7 @@ Datum
 es_load(PG_FUNCTION_ARGS)
 {
 	EventFilter filter = ALL_EVENTS;
-	text *stream = REQUIRED_NAME(0, "stream");
+	text *stream = STREAM_TO_READ(0, "stream");
 	text *name = REQUIRED_NAME(1, "name");
 	int32 revision = revision_argument(fcinfo, 2);
 	EventCursor *cursor;

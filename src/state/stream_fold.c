@@ -178,7 +178,7 @@ es_state(PG_FUNCTION_ARGS)
 {
 	text *name = REQUIRED_NAME(0, "projection");
 	StreamFold fold = {
-		.stream = REQUIRED_NAME(1, "key"),
+		.stream = STREAM_TO_READ(1, "key"),
 		.at_version = optional_count(fcinfo, 2, "at_version", PG_INT64_MAX),
 		.as_of = PG_ARGISNULL(3) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(3),
 	};

@@ -63,6 +63,7 @@ open_by_receipt(Partition *partition, FunctionCallInfo fcinfo, const char *comma
 	PreventCommandIfReadOnly(command);
 	if (!receipt_decode(receipt, &id, &number))
 		refuse_unknown(receipt);
+	require_subscription_right(id);
 	log_lock_first();
 	consumer_lock(id, ShareLock);
 	consumer = consumer_with_id(id);

@@ -243,6 +243,7 @@ look(Request *request)
 	int32 id = consumer->id;
 	TopicSet topics = {};
 
+	require_subscription_right(id);
 	add_category_topics(&topics, consumer->categories);
 	topic_set_add(&topics, TOPIC_PROGRESS(id));
 	topics_listen(&topics);

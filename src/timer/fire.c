@@ -77,7 +77,7 @@ timer_fire(Timer *timer, Stream *known)
 
 	if (is_called_off(timer))
 		return (Firing){.next = next};
-	written = append_write(&append, 1, POSITIONS_BY_STREAM);
+	written = append_write(&append, 1, POSITIONS_BY_STREAM, NULL);
 	command = GetCurrentCommandId(false);
 	append_finish(written, 1);
 	return (Firing){true, GetCurrentCommandId(false) != command, next};

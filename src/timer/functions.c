@@ -72,7 +72,7 @@ es_set_timer(PG_FUNCTION_ARGS)
 	Event *event = &timer.event;
 	Stream stream;
 
-	event->stream = REQUIRED_NAME(0, "stream");
+	event->stream = STREAM_TO_WRITE(0, "stream");
 	timer.name = REQUIRED_NAME(1, "name");
 	timer.due_at = due_at_argument(fcinfo, 2);
 	event->type = REQUIRED_TEXT(3, "type");
@@ -99,7 +99,7 @@ PG_FUNCTION_INFO_V1(es_cancel_timer);
 Datum
 es_cancel_timer(PG_FUNCTION_ARGS)
 {
-	text *stream = REQUIRED_NAME(0, "stream");
+	text *stream = STREAM_TO_WRITE(0, "stream");
 	text *name = REQUIRED_NAME(1, "name");
 	Timer *timer;
 

@@ -1,6 +1,7 @@
-CREATE VIEW event_store.timers AS
+CREATE VIEW event_store.timers WITH (security_barrier) AS
 SELECT stream, name, due_at, type, data, metadata, unless, since_version, attempts, error
-FROM event_store.stored_timers;
+FROM event_store.stored_timers
+WHERE event_store.is_unlimited() OR event_store.in_scope(stream);
 COMMENT ON VIEW event_store.timers IS 'the timers that have yet to fire';
 
 CREATE VIEW event_store.timer_backlog AS

@@ -43,6 +43,7 @@ es_cloud_event_id(PG_FUNCTION_ARGS)
 	Jsonb *identity = PG_GETARG_JSONB_P(0);
 	pg_uuid_t *own = PG_GETARG_UUID_P(1);
 	pg_uuid_t *derived = PG_GETARG_UUID_P(2);
+	const Scope *scope = caller_scope(LEVEL_READ);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	const Event *use;
 	bool needs_derived;
@@ -52,7 +53,8 @@ es_cloud_event_id(PG_FUNCTION_ARGS)
 	log_open(&log, AccessShareLock);
 	use = event_with_id(&log, own, snapshot);
 	needs_derived = event_with_id(&log, derived, snapshot) != NULL ||
-					(use != NULL && is_another_cloud_event(use->position, identity, snapshot));
+					(use != NULL && (!scope_has(scope, use->stream) ||
+									 is_another_cloud_event(use->position, identity, snapshot)));
 	log_close(&log);
 	UnregisterSnapshot(snapshot);
 	PG_RETURN_UUID_P(needs_derived ? derived : own);

@@ -24,6 +24,7 @@ es_export_events(PG_FUNCTION_ARGS)
 	filter.categories = category_set(OPTIONAL_ARRAY(0), "categories");
 	filter.types = type_set(OPTIONAL_ARRAY(1));
 	filter.raw = REQUIRED_BOOL(2, "raw");
+	filter_set_scope(&filter, caller_scope(LEVEL_READ));
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	cursor = cursor_open(&filter, GetActiveSnapshot());

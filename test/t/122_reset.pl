@@ -14,7 +14,7 @@ my %was_filled = map { $_ => 1 } split ' ', $node->query($filled);
 
 # A new table must be sorted here, so that none loses definitions or keeps data by oversight.
 my @kept = qw(checkpoints consumers former_read_models home_encoding projection_definitions
-  stored_archive_policies stored_event_types stored_indexes stored_protections subscription_definitions
+  stored_archive_policies stored_event_types stored_grants stored_indexes stored_protections subscription_definitions
   tenant_pattern);
 my @emptied = qw(archive_summary archived_categories archived_chunks archived_runs archived_segments deleted_events
   erasure_counts follows key_sources list_chunks outside_writes parked_keys position_lists
