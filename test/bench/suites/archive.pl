@@ -1,14 +1,13 @@
-# The archive: the cost of moving events there and reading them back. And load().
+# The archive: the cost of moving events there and reading them back. And load(). EVENTS sets the log's size.
 use strict;
 use warnings FATAL => 'all';
-
 
 use Bench qw(compare each_of expect peak_megabytes run_seconds seconds_taken);
 use Bench::Database;
 
-my $STREAMS = 20_000;
+my $EVENTS = $ENV{EVENTS} // 2_000_000;
 my $VERSIONS = 100;
-my $EVENTS = $STREAMS * $VERSIONS;
+my $STREAMS = $EVENTS / $VERSIONS;
 
 # Constant payloads, streams in a fixed order or times microseconds apart would all flatter the
 # compression. These payloads are of about 100 bytes, and the events some 15 seconds apart.
@@ -63,7 +62,7 @@ sub on_both
 	return [ live => sub { $measure->(live()) }, archived => sub { $measure->(archived()) } ];
 }
 
-compare('Archiving 2 million events in one call',
+compare("Archiving $EVENTS events in one call",
 	unit => 'events/s, MB',
 	rounds => 1,
 	contenders => [
@@ -121,7 +120,8 @@ compare('Segments that a query on the events view fetches',
 	unit => 'segments',
 	rounds => 1,
 	contenders => each_of(
-		[ 'true', 'position = 1000000', 'position > 1990000', q{stream = 'account-7'} ], \&segments_fetched));
+		[ 'true', 'position = ' . $EVENTS / 2, 'position > ' . ($EVENTS - 10_000), q{stream = 'account-7'} ],
+		\&segments_fetched));
 
 # Every row is spoilt first, so the rebuild has to write them all.
 sub rebuild_rate
