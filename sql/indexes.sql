@@ -16,6 +16,9 @@ SELECT create_index('bad', 'data');
 SELECT create_index('bad', 'customer.id');
 SELECT create_index('bad', 'data..id');
 SELECT create_index('bad', 'data.items[0]');
+\set VERBOSITY default
+SELECT create_index('bad', 'data.items.*.id');
+\set VERBOSITY terse
 SELECT create_index('bad', 'data.a', '{}');
 SELECT create_index('bad', 'data.a', '{order-1}');
 SELECT create_index('bad', 'data.a', types => '{NULL}');

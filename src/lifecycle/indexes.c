@@ -66,12 +66,28 @@ require_no_protected_index(void)
 				errhint("Index the subject's id instead, or limit the index to other types."));
 }
 
+/* The advice that path_keys would give is for protect, which reaches into every element. */
+static void
+require_one_value(const text *field)
+{
+	char *written = text_to_cstring(field);
+
+	if (strchr(written, '[') != NULL || strstr(psprintf("%s.", written), ".*.") != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("field \"%s\" is not a dotted path", written),
+				errhint("An index has one value of each event. Pick an element as in data.items.0, "
+						"or give the event a tag for each."));
+}
+
 static void
 require_field(const text *field)
 {
-	List *keys = path_keys(field, "field");
-	char *column = text_to_cstring(linitial(keys));
+	List *keys;
+	char *column;
 
+	require_one_value(field);
+	keys = path_keys(field, "field");
+	column = text_to_cstring(linitial(keys));
 	if (list_length(keys) < 2 || (strcmp(column, "data") != 0 && strcmp(column, "metadata") != 0))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("field \"%s\" is not within data or metadata", text_to_cstring(field)),
