@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "archive/directory.h"
 #include "archive/scan.h"
 #include "index/find.h"
 #include "log/scan.h"
@@ -29,6 +30,9 @@
 
 /* Reading so many rows costs about as much as starting a scan anew. */
 #define NEAR_POSITIONS 32
+
+/* How far ahead the first fence stands.  Each one that is reached doubles that. */
+#define FIRST_FENCE_DISTANCE 256
 
 struct EventCursor
 {
@@ -54,6 +58,14 @@ struct EventCursor
 	bool has_type_candidates;
 	int64 scope_misses;
 	bool follows_only_types; /* and so has to learn the last event that it has skipped */
+
+	/*
+	 * Until they are vacuumed, archived rows lie in the way of a scan for the next live one.  So among
+	 * candidates that scan ends at a fence, which stands in for the next live event.
+	 */
+	Event fence; /* its position is 0 if there is none */
+	int64 fence_distance;
+	int64 archived_through;
 
 	Presenter presenter;
 	bool exhausted;
@@ -154,13 +166,21 @@ try_archive(EventCursor *cursor)
 											  cursor->direction, cursor->snapshot);
 }
 
+static inline const Event *
+next_live(EventCursor *cursor)
+{
+	const Event *event = log_scan_next(cursor->scan);
+
+	return event == NULL && cursor->fence.position != 0 ? &cursor->fence : event;
+}
+
 static const Event *
 next_merged(EventCursor *cursor)
 {
 	const Event *archived = NULL;
 
 	if (cursor->needs_live)
-		cursor->live = log_scan_next(cursor->scan);
+		cursor->live = next_live(cursor);
 	if (!cursor->archive_was_tried)
 	{
 		if (live_comes_next(cursor))
@@ -209,9 +229,14 @@ cursor_finder(EventCursor *cursor)
 void
 cursor_narrow(EventCursor *cursor, Candidates *candidates)
 {
-	cursor->candidates = cursor->candidates == NULL
-							 ? candidates
-							 : all_of(cursor->finder, list_make2(cursor->candidates, candidates));
+	if (cursor->candidates != NULL)
+		candidates = all_of(cursor->finder, list_make2(cursor->candidates, candidates));
+	else
+	{
+		cursor->archived_through = summary_read(cursor->snapshot).last_position;
+		cursor->fence_distance = FIRST_FENCE_DISTANCE;
+	}
+	cursor->candidates = candidates;
 }
 
 /* Those that it will run, or NULL. */
@@ -219,6 +244,29 @@ const RuleIndex *
 cursor_upcasters(const EventCursor *cursor)
 {
 	return cursor->presenter.chains;
+}
+
+static void
+restart_live_scan(EventCursor *cursor, int64 position)
+{
+	int64 after = cursor->unread.after;
+	int64 through = cursor->unread.through;
+	int64 fence = 0;
+
+	if (cursor->filter.backward)
+		fence = Min(position, cursor->archived_through) - cursor->fence_distance;
+	else if (position <= cursor->archived_through)
+		fence = position + cursor->fence_distance;
+
+	if (fence <= Max(after, 0) || fence > through)
+		fence = 0;
+	else if (cursor->filter.backward)
+		after = fence;
+	else
+		through = fence - 1;
+	log_scan_restart(cursor->scan, after, through);
+	cursor->fence.position = fence;
+	cursor->needs_live = true;
 }
 
 static void
@@ -234,10 +282,15 @@ skip_to(EventCursor *cursor, int64 position)
 		archive_scan_skip_to(cursor->archive, position);
 	if (cursor->needs_live ||
 		(cursor->live != NULL && (position - cursor->live->position) * cursor->direction > 0))
-	{
-		log_scan_restart(cursor->scan, unread->after, unread->through);
-		cursor->needs_live = true;
-	}
+		restart_live_scan(cursor, position);
+}
+
+static void
+pass_fence(EventCursor *cursor)
+{
+	cursor->next_rank = cursor->fence.position * cursor->direction;
+	cursor->fence_distance *= 2;
+	skip_to(cursor, cursor->fence.position);
 }
 
 /* Returns false if there is no candidate left. */
@@ -248,7 +301,7 @@ approach_candidate(EventCursor *cursor)
 	int64 rank = candidates_seek(cursor->candidates, from);
 	bool has_started = cursor->next_rank != PG_INT64_MIN;
 
-	if (rank != NO_RANK && rank - from >= (has_started ? NEAR_POSITIONS : 1))
+	if (rank != NO_RANK && (!has_started || rank - from >= NEAR_POSITIONS))
 		skip_to(cursor, rank * cursor->direction);
 	return rank != NO_RANK;
 }
@@ -319,7 +372,12 @@ next_match(EventCursor *cursor)
 		const Event *event = NULL;
 
 		if (cursor->candidates == NULL || approach_candidate(cursor))
-			event = cursor->is_live_only ? log_scan_next(cursor->scan) : next_merged(cursor);
+			event = cursor->is_live_only ? next_live(cursor) : next_merged(cursor);
+		if (unlikely(event == &cursor->fence))
+		{
+			pass_fence(cursor);
+			continue;
+		}
 		if (event == NULL || is_past_the_end(filter, event))
 		{
 			reach_end(cursor);

@@ -86,6 +86,28 @@ is($lanes->query(<<~'SQL'), '10|17', 'a look-up tries the lanes until it has its
 	COMMIT
 	SQL
 
+# The archived rows are still in the live table's index, and an old snapshot keeps them from being killed.
+my $old = $node->session(dbname => 'lanes');
+$lanes->query(<<~'SQL');
+	INSERT INTO events (stream, type, tags)
+	SELECT 'kind1-2', 'Noted', CASE WHEN n % 5000 = 0 THEN '{rare}'::text[] END FROM generate_series(1, 20000) n
+	SQL
+$old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM streams');
+$lanes->query(q{SELECT archive('0')});
+for my $order (qw(ASC DESC))
+{
+	my ($count, $entries) = split /[|]/, $lanes->query(<<~"SQL");
+		BEGIN;
+		SELECT pg_stat_get_xact_tuples_returned('stored_events_by_position'::regclass) AS before \\gset
+		SELECT cardinality(ARRAY(SELECT position FROM events WHERE tags @> '{rare}' ORDER BY 1 $order)) AS found \\gset
+		SELECT :found, pg_stat_get_xact_tuples_returned('stored_events_by_position'::regclass) - :before;
+		COMMIT
+		SQL
+	ok($count == 4 && $entries < 2000, "a look-up in order $order passes few rows that await vacuum")
+	  or diag("found $count, and passed $entries entries");
+}
+$old->query('COMMIT');
+
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 $main->query(q{CREATE DATABASE latin TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'});
 $node->command_ok([ 'pg_dump', '--format=custom', "--file=$dump", 'postgres' ], 'the store is dumped');
