@@ -83,8 +83,8 @@ static bool
 check_keys_in_scope(const Wait *wait, const Consumer *consumer)
 {
 	QueryResult keys = store_query(
-		"SELECT key, EXISTS (SELECT FROM event_store.stored_streams WHERE name = key), position,"
-		" released OR retry_at IS NOT NULL, error FROM event_store.parked_keys"
+		"SELECT key, EXISTS (SELECT FROM event_store.stored_streams WHERE name = p.key), position,"
+		" released OR retry_at IS NOT NULL, error FROM event_store.parked_keys p"
 		" WHERE consumer = $1 AND ($2 IS NULL OR key = $2) ORDER BY resume_after",
 		ARG_INT4(consumer->id), ARG_TEXT(wait->key));
 	bool any_is_under_way = false;
