@@ -2,7 +2,8 @@
 # The targets in HARNESS_TARGETS install nothing into your server: see test/README.md.
 
 PG_CONFIG ?= pg_config
-HARNESS_TARGETS = test accept demo psql bench fuzz sanitize torture lint format dist deb distcheck
+HARNESS_TARGETS = test accept demo psql bench fuzz sanitize torture lint format dist deb distcheck \
+	image imagecheck console screenshot
 
 # These targets install PostgreSQL if need be, so they must not depend on PGXS.
 ifneq ($(filter $(HARNESS_TARGETS),$(MAKECMDGOALS)),)

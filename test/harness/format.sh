@@ -5,4 +5,4 @@
 source "$(dirname "$0")/sandbox.sh"
 
 require_packages format
-find src -name '*.[ch]' -exec clang-format-22 -i {} +
+find src console -name '*.[ch]' ! -name embedded.c -exec clang-format-22 -i {} +

@@ -31,6 +31,12 @@ assert  liblz4-dev                      has_header lz4.h
 assert  libssl-dev                      has_header openssl/ssl.h
 assert  libxml2-dev                     command -v xml2-config
 assert  zlib1g-dev                      has_header zlib.h
+console pkgconf                         command -v pkg-config
+console libpq-dev                       pkg-config --exists libpq
+console libmicrohttpd-dev               pkg-config --exists libmicrohttpd
+browser chromium                        command -v chromium
+photo   fonts-inter                     test -d /usr/share/fonts/opentype/inter
+image   umoci                           command -v umoci
 proxy   postgresql-@-plproxy            has_pg_file --sharedir extension/plproxy.control
 dist    git                             command -v git
 dist    perl                            perl -MJSON::PP -e1

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# make sanitize: make test, with the library built under AddressSanitizer and UBSan.
-# Without $T it runs the regression and isolation tests. Any report fails the run.
+# make sanitize: make test, with the library and the console built under AddressSanitizer and UBSan.
+# Without $T it runs the regression and isolation tests and the console's. Any report fails the run.
 
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 shopt -s nullglob
 
 if [[ -z ${T:-} ]]; then
-	for file in sql/*.sql test/isolation/specs/*.spec; do
+	for file in sql/*.sql test/isolation/specs/*.spec test/t/*_console_*.pl; do
 		T+=" $(basename "${file%.*}")"
 	done
 fi

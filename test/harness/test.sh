@@ -9,6 +9,8 @@ source test/harness/applies.sh
 source test/harness/outcomes.sh
 # shellcheck source=test/harness/first_release.sh
 source test/harness/first_release.sh
+# shellcheck source=test/harness/console_build.sh
+source test/harness/console_build.sh
 shopt -s nullglob
 
 export TEST_TIMEOUT=${TEST_TIMEOUT:-900}
@@ -141,6 +143,8 @@ install_tools() {
 		NODE_PATH=$(npm_folder examples/node/package.json)/node_modules
 		export NODE_PATH
 	fi
+	if [[ $* == *_console_* ]]; then install_console; fi
+	if [[ $* == *_console_pages* ]]; then install_browser; fi
 	if [[ $* == *_prometheus* ]]; then
 		programs=$(own_folder programs)
 		{
@@ -173,7 +177,7 @@ collected=${OUTCOMES:-/dev/null}
 OUTCOMES=$RUN/outcomes
 mkdir -p "$RUN/tmp_check/log"
 touch "$OUTCOMES"
-stage sql expected test contrib examples docs README.md CHANGELOG.md
+stage sql expected test console contrib examples docs README.md CHANGELOG.md
 drivers=$(dirname "$(pg_config --pgxs)")/../test
 
 applicable=()

@@ -1,0 +1,1 @@
+SELECT event_store.skip(:'name', at_position => :'position')

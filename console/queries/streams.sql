@@ -1,0 +1,10 @@
+SELECT stream, category, tenant, version, 1 AS first_version, created_at, archived_version, status
+FROM event_store.streams
+WHERE (:'after'::text IS NULL OR stream > :'after')
+	AND (:'through'::text IS NULL OR stream <= :'through')
+	AND (:'prefix'::text IS NULL OR stream ^@ :'prefix')
+	AND (:'tenant'::text IS NULL OR tenant = :'tenant')
+	-- The range is for the index. A full stop is the character after the hyphen.
+	AND (:'category'::text IS NULL OR
+		stream >= :'category' AND stream < :'category' || '.' AND category = :'category')
+ORDER BY stream LIMIT :'count'::int

@@ -1,0 +1,35 @@
+// A search that no index serves may have to pass over a whole store. It goes in steps of a bounded
+// size, so that it shows what it has found at once, meets no timeout, and ends when its screen is left.
+
+export const PAGE_SIZE = 50;
+
+const STEP_MS = 500;
+const FIRST_SPAN = 50_000;
+const MOST_GROWTH = 8;
+
+/**
+ * Returns a page of rows, and whether another follows.
+ *
+ * @template Row, Place
+ * @param {Place} start
+ * @param {(from: Place, span: number, count: number) => Promise<{rows: Row[], next: Place | undefined}>} step
+ *   looks at "span" candidates for up to "count" rows, and has no next place at the end
+ * @param {(rows: Row[], place: Place) => void} onProgress
+ */
+export async function search(start, step, onProgress) {
+  /** @type {Row[]} */
+  const found = [];
+
+  for (let place = start, span = FIRST_SPAN; ;) {
+    const began = performance.now();
+    const { rows, next } = await step(place, span, PAGE_SIZE + 1 - found.length);
+
+    found.push(...rows);
+    if (found.length > PAGE_SIZE || next === undefined) {
+      return { rows: found.slice(0, PAGE_SIZE), hasMore: found.length > PAGE_SIZE };
+    }
+    onProgress(found, next);
+    place = next;
+    span = Math.max(FIRST_SPAN, Math.round(span * Math.min(MOST_GROWTH, STEP_MS / (performance.now() - began))));
+  }
+}
