@@ -31,7 +31,7 @@ if [[ -n $WANTED_MAJOR ]]; then
 	has_pg_file --includedir-server postgres.h 2>/dev/null ||
 		die "Install postgresql-server-dev-$major first."
 fi
-require_packages deb
+require_packages deb console
 [[ $("$PG_CONFIG" --bindir) == "/usr/lib/postgresql/$major/bin" ]] ||
 	die "A Debian package is for Debian's PostgreSQL, which $PG_CONFIG does not belong to."
 
@@ -39,7 +39,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/source"
 shopt -s nullglob
-cp -R Makefile ./*.control ./*.md LICENSE src updates contrib docs examples packaging "$work/source"
+cp -R Makefile ./*.control ./*.md LICENSE src updates console contrib docs examples packaging "$work/source"
 (
 	cd "$work/source"
 	fill_in_templates

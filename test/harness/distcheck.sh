@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # make distcheck: installs the last commit as its users would, from a git clone and from a .deb
-# built out of the PGXN archive, and runs the first examples on a stock cluster each time.
+# built out of the PGXN archive, and runs the first examples and the console on a stock cluster each time.
 
 # shellcheck source=test/harness/sandbox.sh
 source "$(dirname "$0")/sandbox.sh"
@@ -13,6 +13,15 @@ fresh_postgres() {
 	PATH=$BINDIR:$PATH
 }
 
+# The console in PATH must show the stream of the README's example.
+check_console() (
+	coproc exec event_store_console --port 0 README.md
+	trap 'kill "$COPROC_PID"' EXIT
+	read -r address <&"${COPROC[0]}"
+	perl -MHTTP::Tiny -e 'print HTTP::Tiny->new(no_proxy => "127.0.0.1")->get(shift)->{content}' \
+		"${address}queries/streams" | grep -q '"account-1"' || die "The installed console does not work."
+)
+
 run_examples() {
 	local page
 	start_server fsync=on max_prepared_transactions=0
@@ -21,12 +30,13 @@ run_examples() {
 		createdb "$page"
 		PGDATABASE=$page prove -I test/lib test/harness/example.pl :: "$RUN/clone/$page"
 	done
+	PATH=$ROOT/usr/bin:$PATH check_console
 	as_server_user pg_ctl stop --pgdata=data --silent
 	rm -r "$RUN/data"
 	echo "ok      installed from $1"
 }
 
-require_packages build test dist deb unpack
+require_packages build test dist deb unpack console
 open_sandbox
 begin_run
 unset MAKEFLAGS MAKELEVEL
@@ -42,13 +52,15 @@ diff --recursive --exclude=.git --exclude=META.json "$RUN/clone" "$RUN/$name"
 fresh_postgres cloned
 make -s -C "$RUN/clone" --jobs="$(nproc)" PG_CONFIG="$BINDIR/pg_config"
 make -s -C "$RUN/clone" install PG_CONFIG="$BINDIR/pg_config"
+make -s -C "$RUN/clone/console" install PREFIX="$ROOT/usr"
 run_examples 'a git clone'
 
 PATH=${PATH#*:}
 make -s -C "$RUN/$name" deb OUT="$RUN"
-package=$(echo "$RUN"/postgresql-*-event-store_*.deb)
-echo "Depends: $(dpkg-deb --field "$package" Depends)"
-apt-get --simulate -qq install "$package" >/dev/null
 fresh_postgres packaged
-dpkg-deb --extract "$package" "$ROOT"
+for package in "$RUN"/postgresql-*-event-store_*.deb "$RUN"/event-store-console_*.deb; do
+	echo "Depends: $(dpkg-deb --field "$package" Depends)"
+	apt-get --simulate -qq install "$package" >/dev/null
+	dpkg-deb --extract "$package" "$ROOT"
+done
 run_examples 'the .deb'
