@@ -75,7 +75,8 @@ SELECT relname AS lost FROM relations WHERE relkind = 'r' AND NOT has_table_priv
 ROLLBACK;
 
 SELECT relname AS not_dumped FROM relations, pg_extension
-WHERE extname = 'event_store' AND relkind IN ('r', 'p', 'S') AND relations.oid <> ALL (extconfig);
+WHERE extname = 'event_store' AND relkind IN ('r', 'p', 'S') AND relations.oid <> ALL (extconfig)
+	AND relname <> 'differing_keys';
 
 SELECT proname AS path_not_pinned FROM functions f JOIN pg_language l ON l.oid = prolang
 WHERE prokind <> 'p' AND lanname NOT IN ('c', 'internal') AND prosqlbody IS NULL

@@ -65,7 +65,7 @@ SELECT data FROM load('mail-1');
 CREATE FUNCTION public.rename(d jsonb) RETURNS jsonb LANGUAGE sql
 	RETURN d - 'name' || jsonb_build_object('called', d->'name');
 SELECT register_event_type('Joined', 1, '$.name.type() == "string"');
-SELECT register_event_type('Joined', 2, upcast => 'rename');
+SELECT protect('Joined', '{called}'), register_event_type('Joined', 2, upcast => 'rename');
 SELECT append('user-2', 'Joined', '{"name": "Di"}');
 SELECT data FROM read_stream('user-2');
 SELECT create_subscription('users', '{user}');

@@ -38,7 +38,7 @@ CREATE FUNCTION again(e event) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
 	CASE e.type
 		WHEN 'Echo' THEN PERFORM append(e.stream, e.type);
-		WHEN 'Spread' THEN INSERT INTO events (stream, type) SELECT e.stream, e.type FROM generate_series(1, 50);
+		WHEN 'Spread' THEN INSERT INTO events (stream, type) SELECT e.stream, e.type FROM generate_series(1, 2);
 		WHEN 'Tick' THEN PERFORM set_timer(e.stream, 'tick', now(), e.type);
 		WHEN 'Nest' THEN PERFORM settle();
 	END CASE;

@@ -19,6 +19,7 @@
 #include "read/by_id.h"
 #include "read/cursor.h"
 #include "types/personal.h"
+#include "log/redaction.h"
 
 static bool
 same_id(const Event *a, const pg_uuid_t *b)
@@ -57,13 +58,22 @@ is_same_json(const void *a, const void *b)
 	return DatumGetBool(DirectFunctionCall2(jsonb_eq, PointerGetDatum(a), PointerGetDatum(b)));
 }
 
-/* What has been forgotten since matches anything. */
 static bool
-is_same_data(const Event *sent, const Event *stored, Snapshot snapshot)
+is_same_but_for_forgotten(const Event *sent, const Event *stored, Snapshot snapshot)
 {
 	return is_same_json(stored->data, sent->data) ||
 		   ((stored->flags & EVENT_HAS_PROTECTED) &&
 			is_same_json(stored->data, personal_as_remembered(sent, stored->position, snapshot)));
+}
+
+/* What has been forgotten or redacted since matches anything. */
+static bool
+is_same_data(const Event *sent, const Event *stored, Snapshot snapshot)
+{
+	return is_same_but_for_forgotten(sent, stored, snapshot) ||
+		   is_same_but_for_forgotten(
+			   event_with_nulls(sent, redacted_paths(stored->position, snapshot)), stored,
+			   snapshot);
 }
 
 static bool

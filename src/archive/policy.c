@@ -160,10 +160,8 @@ archive_policy_step(const TaskSpec *task)
 static text *
 begin_policy_change(FunctionCallInfo fcinfo, const char *command)
 {
-	text *category = REQUIRED_NAME(0, "category");
-	Datum element = PointerGetDatum(category);
+	text *category = category_argument(fcinfo, 0);
 
-	(void) category_set(construct_array(&element, 1, TEXTOID, -1, false, TYPALIGN_INT), "category");
 	PreventCommandIfReadOnly(command);
 	archive_lock();
 	topic_signal_at_end(TOPIC_DEFINITIONS);

@@ -14,6 +14,7 @@
 #include "core/arguments.h"
 #include "core/query.h"
 #include "core/result.h"
+#include "log/redaction.h"
 
 /*
  * A damaged segment shows when somebody reads it.  Each listing also checks this many, picked from a
@@ -114,7 +115,7 @@ add_in_order(Event **events, int *count, const Event *event)
 	(*count)++;
 }
 
-/* The backup's segments may be cut elsewhere, and may hold streams that have been deleted since. */
+/* The backup's segments may be cut elsewhere, and may hold what has been removed or redacted since. */
 static int
 gather_events(const SegmentReader *damaged, ArrayType *backup, Event **events)
 {
@@ -138,7 +139,8 @@ gather_events(const SegmentReader *damaged, ArrayType *backup, Event **events)
 			const Event *event = reader_event(&reader, i);
 
 			if (belongs_in(damaged, &log, event))
-				add_in_order(events, &count, event);
+				add_in_order(events, &count,
+							 event_with_nulls(event, redacted_paths(event->position, LATEST_ROWS)));
 		}
 	}
 	log_close(&log);

@@ -33,12 +33,13 @@ run_from_row(Run *run, const TupleTableSlot *row)
 	run->stream_key = DatumGetInt64(values[RUN_STREAM_KEY]);
 	run->first_version = DatumGetInt64(values[RUN_FIRST_VERSION]);
 	run->last_recorded_at = DatumGetTimestampTz(values[RUN_LAST_RECORDED_AT]);
-	if (run->first_version < 1 || last_version < run->first_version ||
+	if (run->first_version < 1 || last_version < run->first_version - 1 ||
 		last_version - run->first_version >= MAX_PACKED_VALUES)
 		report_run(run->stream_key, "Its versions are out of range.");
 	run->count = (int) (last_version - run->first_version + 1);
 
-	unpack_differences(&input, run->positions, run->count);
+	if (run->count > 0)
+		unpack_differences(&input, run->positions, run->count);
 	if (input.failed || input.next != input.end)
 		report_run(run->stream_key, "Its positions cannot be unpacked.");
 	if (PointerGetDatum(packed) != values[RUN_POSITIONS])
@@ -59,17 +60,16 @@ run_read(Run *run, Table *runs, int64 stream_key, int64 version, Snapshot snapsh
 	return found;
 }
 
-void
-run_store(Run *run, Table *runs)
+static void
+write_run(Run *run, Table *runs)
 {
 	Datum values[RUN_COLUMN_COUNT];
 	StringInfoData packed;
 
-	if (run->count == 0)
-		return;
 	initStringInfo(&packed);
 	appendStringInfoSpaces(&packed, VARHDRSZ);
-	pack_differences(&packed, run->positions, run->count);
+	if (run->count > 0)
+		pack_differences(&packed, run->positions, run->count);
 	SET_VARSIZE(packed.data, packed.len);
 
 	values[RUN_STREAM_KEY] = Int64GetDatum(run->stream_key);
@@ -79,6 +79,47 @@ run_store(Run *run, Table *runs)
 	values[RUN_POSITIONS] = PointerGetDatum(packed.data);
 	store_table_write(runs, &run->row, values);
 	pfree(packed.data);
+}
+
+void
+run_store(Run *run, Table *runs)
+{
+	if (run->count > 0)
+		write_run(run, runs);
+}
+
+void
+runs_remove_before(Table *runs, int64 stream_key, int64 version, TimestampTz recorded_at)
+{
+	TableScan scan = table_scan_open(runs, 0, LATEST_ROWS, ForwardScanDirection,
+									 BOUND_EQUAL(0, Int64GetDatum(stream_key)),
+									 BOUND_TO(1, Int64GetDatum(version)));
+	Run rest;
+
+	rest.count = 0;
+	while (table_scan_next(&scan))
+	{
+		if (DatumGetInt64(scan.row->tts_values[RUN_LAST_VERSION]) >= version)
+			run_from_row(&rest, scan.row);
+		store_table_delete(runs, &scan.row->tts_tid);
+	}
+	table_scan_close(&scan);
+	if (version == PG_INT64_MAX)
+		return;
+
+	if (rest.count > 0)
+	{
+		int gone = (int) (version - rest.first_version);
+
+		rest.count -= gone;
+		memmove(rest.positions, rest.positions + gone, rest.count * sizeof(int64));
+	}
+	else
+		rest.last_recorded_at = recorded_at;
+	ItemPointerSetInvalid(&rest.row);
+	rest.stream_key = stream_key;
+	rest.first_version = version;
+	write_run(&rest, runs);
 }
 
 void

@@ -28,4 +28,11 @@ extern bool run_read(Run *run, Table *runs, int64 stream_key, int64 version, Sna
 extern void run_add(Run *run, Table *runs, const Event *event);
 extern void run_store(Run *run, Table *runs);
 
+/*
+ * Leaves a run that starts at the version, if only an empty one with the time of the event before it.
+ * With PG_INT64_MAX it leaves none.
+ */
+extern void runs_remove_before(Table *runs, int64 stream_key, int64 version,
+							   TimestampTz recorded_at);
+
 #endif

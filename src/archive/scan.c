@@ -258,6 +258,8 @@ archive_scan_stream(Log *log, const Stream *stream, ArchiveRange range, ScanDire
 	if (!run_read(run, log_runs(log), stream->key, PG_INT64_MAX, snapshot))
 		return NULL;
 	range.to_version = Min(range.to_version, run->first_version + run->count - 1);
+	if (range.from_version < run->first_version)
+		range.from_version = Max(range.from_version, stream_first_version(log, stream, snapshot));
 	if (range.from_version > range.to_version)
 		return NULL;
 

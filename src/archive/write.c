@@ -1,6 +1,6 @@
 /*
  * write.c
- *		Putting events into the archive, and taking a stream's out again.
+ *		Putting events into the archive.
  *
  * Events come in order of position, with their streams interleaved.  Their positions are sorted
  * by stream on the side, so that each run is written once however many events there are.
@@ -180,65 +180,4 @@ archive_writer_finish(ArchiveWriter *writer)
 	}
 	store_table_close(&writer->categories);
 	store_table_close(&writer->segments);
-}
-
-/* Rewrites the segment that the reader has found, and returns how many events it has lost. */
-static int
-remove_from_segment(ArchiveWriter *writer, SegmentReader *reader, int64 stream_key)
-{
-	MemoryContext caller = MemoryContextSwitchTo(reader->memory);
-	Event *kept[SEGMENT_MAX_EVENTS];
-	int kept_count = 0;
-
-	for (int i = reader_locate(reader, 0); i < reader->event_count; i++)
-	{
-		const Event *event = reader_event(reader, i);
-
-		if (event->stream_key != stream_key)
-			kept[kept_count++] = event_flat_copy(event);
-		else
-			lookup_change_add(writer->lookups, event);
-	}
-	store_table_delete(&writer->segments, &reader->row);
-	if (kept_count > 0)
-		segment_store(&writer->segments, reader->lane, kept, kept_count,
-					  segment_body(kept, kept_count));
-	MemoryContextSwitchTo(caller);
-	return reader->event_count - kept_count;
-}
-
-/* Returns how many events that removed.  It rewrites the summary even if there were none. */
-int64
-archive_remove_stream(const Stream *stream)
-{
-	ArchiveWriter *writer = archive_writer_start();
-	Run *run = palloc(sizeof(Run));
-	int64 done_from = PG_INT64_MAX;
-	int64 removed = 0;
-	SegmentReader reader;
-	Table runs;
-
-	writer->lookups = lookup_change_start(REMOVE_ENTRIES);
-	store_table_open(&runs, &archived_runs, RowExclusiveLock);
-	reader_start(&reader, &writer->segments, lane_of_stream(stream->name, SnapshotSelf),
-				 SnapshotSelf);
-	for (int64 version = PG_INT64_MAX; run_read(run, &runs, stream->key, version, SnapshotSelf);
-		 version = run->first_version - 1)
-	{
-		for (int i = run->count - 1; i >= 0; i--)
-			if (run->positions[i] < done_from &&
-				reader_seek(&reader, run->positions[i], ForwardScanDirection))
-			{
-				removed += remove_from_segment(writer, &reader, stream->key);
-				done_from = reader.first_position;
-			}
-		store_table_delete(&runs, &run->row);
-	}
-	store_table_close(&runs);
-	lookup_change_finish(writer->lookups);
-
-	writer->summary.event_count -= removed;
-	summary_write(&writer->summary);
-	archive_writer_finish(writer);
-	return removed;
 }

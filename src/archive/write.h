@@ -1,6 +1,6 @@
 /*
  * write.h
- *		Putting events into the archive, and taking a stream's out again.
+ *		Putting events into the archive.
  */
 #ifndef ARCHIVE_WRITE_H
 #define ARCHIVE_WRITE_H
@@ -15,7 +15,5 @@ extern ArchiveWriter *archive_writer_start(void);
 /* Positions must rise, and each event be its stream's first that is not archived.  Returns its size. */
 extern Size archive_writer_add(ArchiveWriter *writer, const Event *event);
 extern void archive_writer_finish(ArchiveWriter *writer);
-
-extern int64 archive_remove_stream(const Stream *stream);
 
 #endif

@@ -14,6 +14,7 @@
 #include "archive/runs.h"
 #include "audit/census.h"
 #include "audit/findings.h"
+#include "audit/unsealed.h"
 #include "log/names.h"
 
 typedef struct Tally
@@ -23,6 +24,8 @@ typedef struct Tally
 	int64 version;			/* the last one met */
 	int64 archived_version; /* by its runs */
 	uint64 unmatched;		/* the sum of the places in its runs, less those met */
+	int64 first_version;	/* that truncation has left, by its runs */
+	int64 cut_by_hand;		/* the last version that truncate_stream has removed */
 	bool is_deleted;
 	char status; /* for simplehash */
 } Tally;
@@ -48,6 +51,7 @@ struct Census
 {
 	tallies_hash *tallies;
 	Snapshot snapshot;
+	Unsealed *unsealed;
 	Log log;
 	Run run;
 	int64 after;
@@ -84,7 +88,8 @@ new_tally(Census *census, int64 key, const text *name, bool is_deleted)
 
 	if (found)
 		return NULL;
-	*tally = (Tally){key, name_key(name), .is_deleted = is_deleted, .status = tally->status};
+	*tally = (Tally){key, name_key(name), .first_version = 1, .is_deleted = is_deleted,
+					 .status = tally->status};
 	return tally;
 }
 
@@ -110,6 +115,8 @@ enter_runs(Census *census)
 		tally = tallies_lookup(census->tallies, run->stream_key);
 		if (tally == NULL)
 			continue; /* shows in the archive's counts, or as events without a stream */
+		if (tally->archived_version == 0)
+			tally->first_version = run->first_version;
 		tally->archived_version = run->first_version + run->count - 1;
 		for (int i = 0; i < run->count; i++)
 			tally->unmatched += hash_of_place(run->first_version + i, run->positions[i]);
@@ -124,6 +131,7 @@ census_start(int64 after, Snapshot snapshot)
 
 	census->tallies = tallies_create(CurrentMemoryContext, 256, NULL);
 	census->snapshot = snapshot;
+	census->unsealed = unsealed_read(snapshot);
 	log_open(&census->log, AccessShareLock);
 	census->after = after;
 	if (after == 0)
@@ -165,11 +173,52 @@ take_up_stream(Census *census, const Entry *entry)
 	if (!stream.exists || stream.key != entry->stream_key)
 		return NULL;
 	tally = new_tally(census, stream.key, stream.name, stream.status == STREAM_DELETED);
+	tally->first_version = stream_first_version(&census->log, &stream, census->snapshot);
 	if (stream.key <= census->after)
 		tally->version = entry->version - 1;
 	if (tally->is_deleted)
 		report_deletion(&stream);
 	return tally;
+}
+
+static bool
+should_be_gone(const Tally *tally, int64 version)
+{
+	return tally->is_deleted || version < tally->first_version;
+}
+
+/* An unsealed event leaves no entry when it is removed. */
+static bool
+may_be_traceless(const Census *census, const Tally *tally, const text *stream, int64 version)
+{
+	return should_be_gone(tally, version) && unsealed_has_category_of(census->unsealed, stream);
+}
+
+static void
+report_cut(Tally *tally, int64 position, const text *stream)
+{
+	if (tally->cut_by_hand > 0 && !tally->is_deleted)
+		report_problem(position, stream, "the stream was truncated before version %lld",
+					   (long long) tally->cut_by_hand + 1);
+}
+
+static void
+check_presence(Census *census, Tally *tally, const Entry *entry)
+{
+	if (entry->is_removed && !should_be_gone(tally, entry->version))
+		report_problem(entry->position, entry->stream,
+					   "the event was removed, but its stream is not deleted");
+	else if (!entry->is_removed && should_be_gone(tally, entry->version))
+		report_problem(entry->position, entry->stream, "the event belongs to a %s stream",
+					   tally->is_deleted ? "deleted" : "truncated");
+	if (entry->is_redacted)
+		report_problem(entry->position, entry->stream, "the event was redacted");
+
+	/* A census of part of the log does not come back to the stream at the end. */
+	if (entry->is_removed && !entry->is_by_policy)
+		tally->cut_by_hand = entry->version;
+	if (census->after > 0 && entry->version == tally->first_version - 1)
+		report_cut(tally, entry->stream_key, entry->stream);
 }
 
 void
@@ -182,18 +231,17 @@ census_add(Census *census, const Entry *entry)
 	if (unlikely(tally == NULL))
 	{
 		report_problem(entry->position, entry->stream, "the stream has events but no row");
-		tally = new_tally(census, entry->stream_key, entry->stream, entry->is_deleted);
+		tally = new_tally(census, entry->stream_key, entry->stream, entry->is_removed);
 	}
 	if (tally->name_hash != name_key(entry->stream))
 		report_problem(entry->position, entry->stream, "the event is filed under another stream");
-	if (tally->is_deleted != entry->is_deleted)
-		report_problem(entry->position, entry->stream, "%s",
-					   entry->is_deleted ? "the event was removed, but its stream is not deleted"
-										 : "the event belongs to a deleted stream");
-	if (entry->version - 1 != tally->version)
+	check_presence(census, tally, entry);
+	if (entry->version <= tally->version ||
+		(entry->version - 1 > tally->version &&
+		 !may_be_traceless(census, tally, entry->stream, entry->version - 1)))
 		report_version(entry, tally->version);
 	tally->version = Max(tally->version, entry->version);
-	if (entry->version <= tally->archived_version)
+	if (entry->version <= tally->archived_version && entry->version >= tally->first_version)
 		tally->unmatched -= hash_of_place(entry->version, entry->position);
 }
 
@@ -201,15 +249,21 @@ census_add(Census *census, const Entry *entry)
 static void
 close_stream(Census *census, const Stream *stream)
 {
-	const Tally *tally = tallies_lookup(census->tallies, stream->key);
+	Tally *tally = tallies_lookup(census->tallies, stream->key);
 	bool is_whole = census->through >= MAX_POSITION;
 
 	if (stream->key > census->through && tally->version == 0)
 		return;
 	if (stream->status == STREAM_DELETED)
 		report_deletion(stream);
+	report_cut(tally, stream->key, stream->name);
+	if (may_be_traceless(census, tally, stream->name, tally->version + 1))
+		return;
 	if (tally->version == 0)
 		report_problem(stream->key, stream->name, "all of the stream's events are missing");
+	else if (is_whole && tally->version < tally->first_version - 1)
+		report_problem(stream->key, stream->name, "the truncated events end at version %lld",
+					   (long long) tally->version);
 	else if (is_whole && stream->status == STREAM_DELETED && tally->version != stream->version)
 		report_problem(stream->key, stream->name, "the deleted events end at version %lld",
 					   (long long) tally->version);

@@ -283,11 +283,14 @@ enter_block(Chain *chain, int64 position)
 void
 chain_add(Chain *chain, const Entry *entry)
 {
-	MemoryContext caller = MemoryContextSwitchTo(chain->hasher->scratch);
-	const text *stream = chain->hasher->encoding == GetDatabaseEncoding()
-							 ? entry->stream
-							 : text_at_home(entry->stream);
+	MemoryContext caller;
+	const text *stream;
 
+	if (entry->is_unsealed)
+		return;
+	caller = MemoryContextSwitchTo(chain->hasher->scratch);
+	stream = chain->hasher->encoding == GetDatabaseEncoding() ? entry->stream
+															  : text_at_home(entry->stream);
 	MemoryContextSwitchTo(caller);
 	enter_block(chain, entry->position);
 	put_int64(&chain->entries, entry->position);

@@ -38,7 +38,7 @@ extern void hasher_free(Hasher *hasher);
 /* Of the event as stored, but for its place. */
 extern Digest content_digest(Hasher *hasher, const Event *event);
 
-/* An event as the log's digest knows it, which is all that is left of a deleted one. */
+/* An event as the log's digest knows it, which is all that is left of a removed one. */
 typedef struct Entry
 {
 	int64 position;
@@ -46,7 +46,10 @@ typedef struct Entry
 	int64 version;
 	const text *stream;
 	Digest content;
-	bool is_deleted;
+	bool is_removed;
+	bool is_by_policy; /* if it is removed */
+	bool is_redacted;
+	bool is_unsealed; /* it is in no digest, and has no content here */
 } Entry;
 
 typedef struct Chain

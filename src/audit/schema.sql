@@ -5,7 +5,37 @@ CREATE TABLE event_store.stored_seals (
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.stored_seals', '');
 
--- What delete_stream leaves of each event, so that digests taken before it still hold.
+-- What is left of removed events, so that digests taken before still hold. A row has up to 48 of one
+-- stream's, with consecutive versions.
+CREATE TABLE event_store.removed_events (
+	stream_key bigint,
+	first_version bigint,
+	last_position bigint NOT NULL,
+	is_by_policy bool NOT NULL,
+	stream text NOT NULL,
+	positions bytea NOT NULL,
+	content_digests bytea NOT NULL,
+	CONSTRAINT removed_events_by_stream PRIMARY KEY (stream_key, first_version)
+);
+CREATE INDEX removed_events_by_position ON event_store.removed_events (last_position);
+ALTER TABLE event_store.removed_events
+	ALTER content_digests SET STORAGE PLAIN, ALTER content_digests SET STATISTICS 0;
+SELECT pg_catalog.pg_extension_config_dump('event_store.removed_events', '');
+
+-- The events of a category in (after, through] are in no seal.
+CREATE TABLE event_store.unsealed_ranges (
+	after bigint,
+	through bigint NOT NULL,
+	category text COLLATE "C",
+	PRIMARY KEY (category, after)
+);
+SELECT pg_catalog.pg_extension_config_dump('event_store.unsealed_ranges', '');
+
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON event_store.removed_events
+	EXECUTE FUNCTION event_store.refuse_change();
+ALTER TABLE event_store.removed_events ENABLE ALWAYS TRIGGER append_only;
+
+-- What version 0.1.0 left of the events that it deleted, one in a row.
 CREATE TABLE event_store.deleted_events (
 	position bigint CONSTRAINT deleted_events_by_position PRIMARY KEY,
 	stream_key bigint NOT NULL,
@@ -67,7 +97,10 @@ FROM event_store.checkpoints k JOIN event_store.consumers c ON c.id = k.consumer
 WHERE k.position > greatest(c.start_after, (SELECT last_position FROM summary),
 	(SELECT max(position) FROM event_store.stored_events),
 	(SELECT max(position) FROM event_store.deleted_events))
-GROUP BY c.name;
+GROUP BY c.name
+UNION ALL
+SELECT min(after) + 1, NULL, format('category "%s" has events that are not sealed', category)
+FROM event_store.unsealed_ranges GROUP BY category;
 
 CREATE FUNCTION event_store.list_verifications(
 	OUT pid int, OUT events_checked bigint, OUT "position" bigint, OUT last_position bigint,

@@ -4,6 +4,9 @@
  *
  * Sealing starts again from the beginning of the last seal's block, and replaces that seal only if
  * it still fits.  So no change to a sealed event is ever sealed over.
+ *
+ * A seal at an unsealed event has the digest of the one before it, and only says how far sealing has
+ * come.  The next one replaces it.
  */
 #include "postgres.h"
 
@@ -42,6 +45,7 @@ typedef struct Sealer
 	Table table;
 	Chain chain;
 	Seal last; /* its row is valid while a later seal of the block may replace it */
+	bool last_adds_nothing;
 	bool was_cut_short;
 } Sealer;
 
@@ -73,10 +77,11 @@ seal_at(Sealer *sealer, int64 position)
 								  [COLUMN_DIGEST] = digest_to_datum(seal.digest)};
 
 	if (sealer->stores && ItemPointerIsValid(&sealer->last.row) &&
-		BLOCK_OF(sealer->last.position) == BLOCK_OF(position))
+		(BLOCK_OF(sealer->last.position) == BLOCK_OF(position) || sealer->last_adds_nothing))
 		store_table_delete(&sealer->table, &sealer->last.row);
 	if (sealer->stores)
 		store_table_insert(&sealer->table, values);
+	sealer->last_adds_nothing = false;
 	pfree(DatumGetPointer(values[COLUMN_DIGEST]));
 	sealer->last = seal;
 }
@@ -105,17 +110,21 @@ static void
 seal_entries(Sealer *sealer, Entries *entries)
 {
 	const Entry *entry = pass_last_seal(sealer, entries);
+	bool is_due = false;
 
 	while (entry != NULL && !sealer->was_cut_short)
 	{
 		int64 position = entry->position;
 
 		chain_add(&sealer->chain, entry);
+		is_due |= !entry->is_unsealed;
 		entry = entries_next(entries);
 		if (entry != NULL && BLOCK_OF(entry->position) == BLOCK_OF(position))
 			continue;
-		seal_at(sealer, position);
 		sealer->was_cut_short = entry != NULL && GetCurrentTimestamp() >= sealer->deadline;
+		if (is_due || entry == NULL || sealer->was_cut_short)
+			seal_at(sealer, position);
+		is_due = false;
 	}
 }
 
@@ -131,11 +140,17 @@ seal_settled_log(Sealer *sealer)
 	if (feed.bound > sealer->last.position)
 	{
 		int64 start = BLOCK_OF(Max(sealer->last.position, 1)) * BLOCK_POSITIONS;
+		Digest before = seal_last_through(&sealer->table, start, feed.snapshot).digest;
+		TimestampTz opened_at = GetCurrentTimestamp();
 		Entries *entries = entries_open(start, feed.bound, feed.snapshot);
 
+		/* Opening sorts the removed events ahead, which must not take up most of each run. */
+		if (sealer->deadline != DT_NOEND)
+			sealer->deadline += 3 * (GetCurrentTimestamp() - opened_at);
+		sealer->last_adds_nothing = digests_equal(before, sealer->last.digest);
 		if (sealer->stores)
 			home_encoding_record();
-		chain_start(&sealer->chain, seal_last_through(&sealer->table, start, feed.snapshot).digest);
+		chain_start(&sealer->chain, before);
 		seal_entries(sealer, entries);
 		chain_end(&sealer->chain);
 		entries_close(entries);

@@ -13,5 +13,6 @@
 #define ERRCODE_APPEND_ONLY MAKE_SQLSTATE('V', 'E', '0', '0', '6')
 #define ERRCODE_CONSUMER_BEHIND MAKE_SQLSTATE('V', 'E', '0', '0', '7')
 #define ERRCODE_LEASE_LOST MAKE_SQLSTATE('V', 'E', '0', '0', '8')
+#define ERRCODE_EVENTS_TRUNCATED MAKE_SQLSTATE('V', 'E', '0', '0', '9')
 
 #endif

@@ -193,6 +193,37 @@ listings_add_event(List *listings, const Event *event)
 	}
 }
 
+/* The second event is the first with nulls in place of some values.  The listings remove entries. */
+void
+listings_redact_event(List *listings, const Event *before, const Event *after)
+{
+	ListCell *cell;
+
+	Assert(before->position == after->position);
+	foreach(cell, listings)
+	{
+		ListChange *change = ((Listing *) lfirst(cell))->change;
+		int count = change->count;
+		int old_end;
+
+		/* The caller has one event, so that no entry is applied before the end. */
+		Assert(count == 0);
+		listings_add_event(list_make1(lfirst(cell)), before);
+		old_end = change->count;
+		listings_add_event(list_make1(lfirst(cell)), after);
+		for (int old = 0; old < old_end; old++)
+		{
+			bool stays = false;
+
+			for (int new = old_end; new < change->count; new++)
+				stays |= change->entries[new].key == change->entries[old].key;
+			if (!stays)
+				change->entries[count++] = change->entries[old];
+		}
+		change->count = count;
+	}
+}
+
 void
 listings_finish(List *listings)
 {

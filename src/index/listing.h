@@ -21,6 +21,7 @@ extern List *listings_start(ChangeKind kind);
 
 /* The event is as it is stored.  This allocates in the current memory context. */
 extern void listings_add_event(List *listings, const Event *event);
+extern void listings_redact_event(List *listings, const Event *before, const Event *after);
 extern void listings_finish(List *listings);
 
 #endif

@@ -14,7 +14,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "projection/statistics.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "append/append.h"
 #include "consumer/parking.h"
@@ -27,13 +29,14 @@
 #include "projection/differences.h"
 #include "projection/erased_rows.h"
 #include "projection/generation.h"
+#include "projection/kept_states.h"
 #include "projection/snapshot_table.h"
 
 /* The search blocks appends, so after this many events a consumer is assumed to have read the type. */
 #define MAX_UPCAST_SEARCH 100000
 
 /* In order of id, which is the order for locking.  They may be dropped, but no filter can change. */
-static List *
+List *
 all_consumers(void)
 {
 	List *consumers = NIL;
@@ -203,6 +206,35 @@ scrub_errors(const AffectedConsumer *affected)
 				id, ARG_POINTER(TEXTARRAYOID, keys), ARG_BOOL(affected->is_followed));
 }
 
+/* A deleted stream's kept state goes with it.  A row that cannot be replayed without it stays. */
+static void
+keep_lost_rows(AffectedConsumer *affected)
+{
+	int32 id = affected->consumer->id;
+	int lost_count = 0;
+	ListCell *cell;
+
+	if (!kept_states_exist(id))
+		return;
+	if (projection_is_by_stream(affected->projection))
+		kept_state_remove(id, linitial(affected->streams));
+	affected->keys = keys_without_repeats(affected->keys);
+	foreach(cell, affected->keys)
+		if (kept_state_find(id, lfirst(cell), LATEST_ROWS).kind == KEPT_LOST)
+		{
+			affected->keys = foreach_delete_current(affected->keys, cell);
+			lost_count++;
+		}
+	if (lost_count > 0)
+		ereport(
+			WARNING,
+			errmsg_plural("%s keeps %d row that the deleted stream has fed",
+						  "%s keeps %d rows that the deleted stream has fed", lost_count,
+						  consumer_label(affected->consumer), lost_count),
+			errdetail("A replay would need events that have been truncated."),
+			errhint("To fold only the events that are left, call rebuild with partial => true."));
+}
+
 void
 consumers_clean(List *affected_consumers)
 {
@@ -222,8 +254,11 @@ consumers_clean(List *affected_consumers)
 		if (affected->projection != NULL)
 			foreach(stream, affected->streams)
 				state_snapshots_void(affected->projection, lfirst(stream));
+		if (affected->projection != NULL && affected->events == NIL)
+			keep_lost_rows(affected);
 		if (stores_rows)
 		{
+			statistics_outdate(consumer_identity(affected->consumer));
 			differences_forget(affected->consumer);
 			fed_keys_restart(affected);
 			erased_rows_clean(affected->projection, affected->keys);

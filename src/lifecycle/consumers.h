@@ -7,6 +7,9 @@
 
 #include "types/personal.h"
 
+/* Keeps definitions and other erasures away until the commit. */
+extern List *all_consumers(void);
+
 /*
  * An erasure takes two steps.  While a cursor still returns the data, one of the first two functions
  * locks the consumers that may hold copies, and returns them.  Once the data is gone in this

@@ -4,26 +4,18 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "append/append.h"
 #include "archive/directory.h"
-#include "archive/write.h"
-#include "audit/entries.h"
+#include "consumer/consumer.h"
 #include "core/arguments.h"
 #include "core/durability.h"
-#include "index/listing.h"
-#include "index/tags.h"
 #include "lifecycle/consumers.h"
-#include "log/scan.h"
-#include "read/cursor.h"
+#include "lifecycle/removal.h"
 #include "state/saved_snapshots.h"
 #include "timer/table.h"
-#include "consumer/consumer.h"
 
 /* Returns the stream as it was.  A deleted one stays deleted. */
 static Stream
@@ -68,50 +60,6 @@ es_close_stream(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* What is kept beside the events: their entries in lists, their tags and their protected values. */
-static void
-remove_side_rows(text *name)
-{
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "tags", ALLOCSET_DEFAULT_SIZES);
-	List *listings = listings_start(REMOVE_ENTRIES);
-	EventCursor *cursor;
-	const Event *event;
-	Table tags;
-
-	store_table_open(&tags, &stored_tags, RowExclusiveLock);
-	cursor = cursor_open_stored_stream(name);
-	while ((event = cursor_next(cursor)) != NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		listings_add_event(listings, event);
-		if (event->tags != NULL)
-			tags_delete(&tags, event);
-		if (event->flags & EVENT_HAS_PROTECTED)
-			personal_erase(event->position, NULL);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	cursor_close(cursor);
-	store_table_close(&tags);
-	listings_finish(listings);
-	MemoryContextDelete(scratch);
-}
-
-static int64
-remove_live_events(Log *log, const Stream *stream)
-{
-	LogScan *scan = log_scan_stream(&log->events, stream->key, 1, PG_INT64_MAX,
-									ForwardScanDirection, SnapshotSelf);
-	int64 count = 0;
-
-	for (; log_scan_next(scan) != NULL; count++)
-		store_table_delete(&log->events, log_scan_row(scan));
-	log_scan_close(scan);
-	return count;
-}
-
 PG_FUNCTION_INFO_V1(es_delete_stream);
 Datum
 es_delete_stream(PG_FUNCTION_ARGS)
@@ -131,13 +79,12 @@ es_delete_stream(PG_FUNCTION_ARGS)
 	if (stream.status != STREAM_DELETED)
 	{
 		List *affected = consumers_of_stream(name);
+		Removal *removal;
 
-		entries_keep_of_stream(name);
 		saved_snapshots_remove(name);
-		remove_side_rows(name);
-		count = archive_remove_stream(&stream);
-		count += remove_live_events(&log, &stream);
-		CommandCounterIncrement();
+		removal = removal_start(&log, false);
+		count = removal_add(removal, name, PG_INT64_MAX);
+		removal_finish(removal);
 		consumers_clean(affected);
 	}
 	log_close(&log);

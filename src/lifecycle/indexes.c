@@ -17,7 +17,7 @@
 #include "lifecycle/indexes.h"
 #include "log/names.h"
 #include "log/tables.h"
-#include "types/fields.h"
+#include "core/fields.h"
 
 /* A worker collects entries for all of them at once. */
 #define MAX_INDEXES 32

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "lifecycle/protect.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -15,7 +16,8 @@
 #include "core/query.h"
 #include "lifecycle/indexes.h"
 #include "read/cursor.h"
-#include "types/fields.h"
+#include "core/fields.h"
+#include "types/values_in_log.h"
 
 #define MAX_PROTECTED_FIELDS 256
 
@@ -86,21 +88,9 @@ require_separate_fields(const text *type)
 						"protect in one transaction."));
 }
 
-static bool
-has_field_in_clear(const Event *event, const Fields *fields)
-{
-	JsonbValue *tree = json_tree(DatumGetJsonbP(PointerGetDatum(event->data)));
-	JsonbParseState *taken = NULL;
-	ListCell *cell;
-
-	foreach(cell, fields->paths)
-		tree_take(tree, lfirst(cell), &taken);
-	return taken != NULL;
-}
-
-/* Counts from *after to the end of the settled log, and moves *after there. */
-static int64
-count_in_clear(const Fields *fields, int64 *after)
+/* Goes from *after to the end of the settled log, and moves *after there. */
+static void
+note_earlier_values(text *type, const List *protections, int64 *after)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "event tree", ALLOCSET_DEFAULT_SIZES);
@@ -108,18 +98,17 @@ count_in_clear(const Fields *fields, int64 *after)
 	EventFilter filter = ALL_EVENTS;
 	EventCursor *cursor;
 	const Event *event;
-	int64 count = 0;
 
 	filter.after = *after;
 	filter.through = feed.bound;
-	filter.types = set_of_names(&fields->type, 1);
+	filter.types = set_of_names(&type, 1);
 	filter.as_stored = true;
 	cursor = cursor_open(&filter, feed.snapshot);
 	while ((event = cursor_next(cursor)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		count += has_field_in_clear(event, fields);
+		values_in_log_note(event, protections);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
@@ -127,7 +116,57 @@ count_in_clear(const Fields *fields, int64 *after)
 	cursor_close(cursor);
 	feed_close(&feed);
 	MemoryContextDelete(scratch);
-	return count;
+}
+
+/* For the rules that 0.1.0 has stored, which did not look at earlier events. */
+void
+protections_cover_earlier_events(void)
+{
+	QueryResult types = store_query_plain("SELECT DISTINCT type FROM event_store.stored_protections"
+										  " WHERE NOT covers_earlier");
+
+	if (types.count == 0)
+		return;
+	PreventCommandIfReadOnly("the first search for a subject since the update");
+	for (uint64 i = 0; i < types.count; i++)
+	{
+		text *type = DatumGetTextPP(query_value(types, i, 0));
+		int64 after = 0;
+
+		note_earlier_values(type, rules_of(&catalog_get()->protections, type), &after);
+		store_query(
+			"UPDATE event_store.stored_protections SET covers_earlier = true WHERE type = $1",
+			ARG_TEXT(type));
+	}
+}
+
+static List *
+protections_of(const Fields *fields, text *subject_path)
+{
+	List *subject_keys = subject_path != NULL ? path_keys(subject_path, "subject_path") : NIL;
+	List *protections = NIL;
+	ListCell *cell;
+
+	foreach(cell, fields->paths)
+	{
+		Protection *protection = palloc(sizeof(Protection));
+
+		*protection = (Protection){lfirst(cell), subject_path, subject_keys};
+		protections = lappend(protections, protection);
+	}
+	return protections;
+}
+
+static void
+warn_of_truncated_events(const text *type)
+{
+	if (store_query("SELECT FROM event_store.truncated_types WHERE type = $1"
+					" AND EXISTS (TABLE event_store.kept_states)",
+					ARG_TEXT(type))
+			.count > 0)
+		ereport(WARNING, errmsg("events of type \"%s\" have been truncated", text_to_cstring(type)),
+				errdetail("Nothing says any more whose values reducers have taken from them."),
+				errhint("If a reducer has kept such values, call rebuild with partial => true."));
 }
 
 PG_FUNCTION_INFO_V1(es_protect);
@@ -136,35 +175,27 @@ es_protect(PG_FUNCTION_ARGS)
 {
 	Fields fields = fields_from(fcinfo);
 	text *subject_path = OPTIONAL_TEXT(2);
-	int64 counted_through = 0;
-	int64 in_clear;
+	List *protections = protections_of(&fields, subject_path);
+	int64 noted_through = 0;
 
-	if (subject_path != NULL)
-		(void) path_keys(subject_path, "subject_path");
 	PreventCommandIfReadOnly("protect()");
 	log_lock_first();
 	if (is_protected_already(&fields, subject_path))
 		PG_RETURN_VOID();
 
-	/* Appends wait only for the count of what they wrote during the first one. */
-	in_clear = count_in_clear(&fields, &counted_through);
+	/* Appends wait only for the search of what they wrote during the first one. */
+	note_earlier_values(fields.type, protections, &noted_through);
 	log_lock_out_appends();
-	in_clear += count_in_clear(&fields, &counted_through);
+	note_earlier_values(fields.type, protections, &noted_through);
 
 	store_query("INSERT INTO event_store.stored_protections"
-				" SELECT DISTINCT $1, unnest($2), $3"
-				" ON CONFLICT (type, field) DO UPDATE SET subject_path = $3",
+				" SELECT DISTINCT $1, unnest($2), $3, true"
+				" ON CONFLICT (type, field) DO UPDATE SET subject_path = $3, covers_earlier = true",
 				ARG_TEXT(fields.type), ARG_POINTER(TEXTARRAYOID, fields.array),
 				ARG_TEXT(subject_path));
 	require_separate_fields(fields.type);
 	require_no_protected_index();
-	if (in_clear > 0)
-		ereport(WARNING,
-				errmsg_plural("%lld event of type \"%s\" has such a field in the clear",
-							  "%lld events of type \"%s\" have such a field in the clear", in_clear,
-							  (long long) in_clear, text_to_cstring(fields.type)),
-				errdetail("Events are never rewritten, so forget cannot erase it there."),
-				errhint("Only delete_stream removes them."));
+	warn_of_truncated_events(fields.type);
 	PG_RETURN_VOID();
 }
 

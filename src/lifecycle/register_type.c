@@ -14,6 +14,7 @@
 #include "core/role.h"
 #include "lifecycle/binding.h"
 #include "lifecycle/consumers.h"
+#include "lifecycle/protect.h"
 #include "read/cursor.h"
 #include "state/saved_snapshots.h"
 #include "types/upcast.h"
@@ -218,7 +219,11 @@ es_register_event_type(PG_FUNCTION_ARGS)
 	if (change == CHANGES_NOTHING)
 		PG_RETURN_VOID();
 	if (change == CHANGES_READS)
+	{
+		protections_require_after_upcast(registration.type, registration.version,
+										 registration.upcaster);
 		voided = streams_with_void_snapshots(&registration);
+	}
 
 	definitions_wait_out();
 	log_lock_out_appends();

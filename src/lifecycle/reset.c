@@ -33,8 +33,8 @@
 #define KEPT_TABLES \
 	"checkpoints, consumers, dump_formats, former_read_models, home_encoding, marker," \
 	" projection_definitions, required_levels, stored_archive_policies, stored_event_types," \
-	" stored_grants, stored_indexes, stored_protections, subscription_definitions, tenant_pattern," \
-	" uncopied_tables"
+	" stored_grants, stored_indexes, stored_protections, stored_retention_policies," \
+	" subscription_definitions, tenant_pattern, uncopied_tables, unsealed_ranges"
 
 static void
 require_disposable(void)
@@ -115,6 +115,11 @@ empty_tables(void)
 	CommandCounterIncrement();
 	store_query_plain("UPDATE event_store.stored_archive_policies"
 					  " SET position = 0, archived_events = 0, last_archived_at = NULL");
+	store_query_plain("UPDATE event_store.stored_retention_policies"
+					  " SET removed_events = 0, due_at = DEFAULT, held_by = NULL");
+	store_query("WITH ended AS (DELETE FROM event_store.unsealed_ranges WHERE through < $1)"
+				" UPDATE event_store.unsealed_ranges SET after = 0 WHERE through = $1",
+				ARG_INT8(MAX_POSITION));
 }
 
 static void

@@ -161,7 +161,8 @@ after_alteration(const RangeVar *table, const AlterTableCmd *change)
 			 !IsA(change->def, String) && !IsA(change->def, ReplicaIdentityStmt))
 		check_new_code(table);
 
-	if (change->subtype == AT_AlterColumnType && ((ColumnDef *) change->def)->raw_default != NULL)
+	if (change->subtype == AT_AlterColumnType && change->def != NULL &&
+		((ColumnDef *) change->def)->raw_default != NULL)
 		note_write(table, false);
 
 	/* A crash may empty it before it is logged again. */

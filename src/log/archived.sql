@@ -1,5 +1,6 @@
 -- Where the archived events of each stream are: always its first versions, in runs. The log needs
 -- the last run to know the version of a stream that has no live event; the archive does the rest.
+-- A truncated stream's first run starts at its first remaining version, and may be empty.
 CREATE TABLE event_store.archived_runs (
 	stream_key bigint,
 	first_version bigint,

@@ -165,9 +165,11 @@ text_at_home(const text *value)
 const Event *
 event_at_home(const Event *event, int home)
 {
-	const Event *recoded =
-		home == GetDatabaseEncoding() ? event : event_recoded(event, GetDatabaseEncoding(), home);
+	const Event *recoded;
 
+	if (home == GetDatabaseEncoding())
+		return event;
+	recoded = event_recoded(event, GetDatabaseEncoding(), home);
 	if (recoded == NULL)
 		recoded = event_recoded(event, GetDatabaseEncoding(), PG_UTF8);
 	return recoded != NULL ? recoded : event;

@@ -33,6 +33,8 @@ enum
 	COLUMN_TAGS,
 };
 
+bool history_may_change;
+
 TableSpec stored_events = {
 	.name = "stored_events",
 	.column_count = STORED_EVENT_COLUMN_COUNT,
@@ -241,9 +243,10 @@ es_refuse_change(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function must be called as a trigger"));
-	refuse_change_of_history(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)	  ? "update"
-							 : TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from"
-																		  : "truncate",
-							 RelationGetRelationName(trigger->tg_relation));
+	if (!history_may_change)
+		refuse_change_of_history(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)	  ? "update"
+								 : TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from"
+																			  : "truncate",
+								 RelationGetRelationName(trigger->tg_relation));
 	PG_RETURN_VOID();
 }

@@ -74,6 +74,8 @@ extern void event_generate_id(Event *event);
 extern int64 position_in_id(const pg_uuid_t *id);
 extern char *id_to_cstring(const pg_uuid_t *id);
 
+/* Set only while the store itself updates an event. */
+extern bool history_may_change;
 extern void refuse_change_of_history(const char *command, const char *relation);
 
 #endif

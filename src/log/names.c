@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "lib/qunique.h"
 #include "miscadmin.h"
@@ -248,4 +249,14 @@ Datum
 es_category_key(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64((int64) category_key(PG_GETARG_TEXT_PP(0)));
+}
+
+text *
+category_argument(FunctionCallInfo fcinfo, int number)
+{
+	text *category = REQUIRED_NAME(number, "category");
+	Datum element = PointerGetDatum(category);
+
+	(void) category_set(construct_array(&element, 1, TEXTOID, -1, false, TYPALIGN_INT), "category");
+	return category;
 }

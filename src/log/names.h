@@ -32,6 +32,7 @@ extern text *category_of(const text *stream);
 
 extern NameSet *type_set(ArrayType *types);
 extern NameSet *category_set(ArrayType *categories, const char *argument);
+extern text *category_argument(FunctionCallInfo fcinfo, int number);
 extern NameSet *set_of_names(text *const *names, int count);
 extern NameSet *set_of_list(const List *names);
 extern NameSet *set_union(List *sets);

@@ -154,6 +154,33 @@ stream_version(Log *log, text *name, Snapshot snapshot)
 	return stream.version;
 }
 
+/* Truncation has removed the versions before this one. */
+int64
+stream_first_version(Log *log, const Stream *stream, Snapshot snapshot)
+{
+	TableScan scan = table_scan_open(log_runs(log), 0, snapshot, ForwardScanDirection,
+									 BOUND_EQUAL(0, Int64GetDatum(stream->key)));
+	int64 version =
+		table_scan_next(&scan) ? DatumGetInt64(scan.row->tts_values[RUN_FIRST_VERSION]) : 1;
+
+	table_scan_close(&scan);
+	return version;
+}
+
+int64
+stream_first_version_by_name(text *name, Snapshot snapshot)
+{
+	int64 version;
+	Stream stream;
+	Log log;
+
+	log_open(&log, AccessShareLock);
+	stream = stream_find(&log, name, snapshot);
+	version = stream.exists ? stream_first_version(&log, &stream, snapshot) : 1;
+	log_close(&log);
+	return version;
+}
+
 /* The other open transaction that wrote the row which a dirty scan has just returned. */
 static TransactionId
 open_writer(const SnapshotData *dirty)
@@ -175,7 +202,7 @@ probe_stream(Log *log, Claim *claim, text *name, int64 likely_version, Transacti
 	if (TransactionIdIsValid(*owner) || !has_events(&claim->stream))
 		return !TransactionIdIsValid(*owner);
 
-	/* Whoever is deleting the event can only be archiving it, which leaves the version as it is. */
+	/* Whoever is deleting the event is archiving or truncating, which leaves the version as it is. */
 	if (read_newest_live(log, &claim->stream, likely_version, &dirty, claim))
 	{
 		*owner = dirty.xmin;
@@ -183,7 +210,9 @@ probe_stream(Log *log, Claim *claim, text *name, int64 likely_version, Transacti
 	}
 	if (log->runs.relation == NULL)
 		return false;
-	read_newest_archived(log, &claim->stream, &dirty, &claim->newest_is_unseen);
+
+	/* A dirty scan could miss a run that a truncation replaces, and no append writes one. */
+	read_newest_archived(log, &claim->stream, LATEST_ROWS, &claim->newest_is_unseen);
 	return true;
 }
 

@@ -34,6 +34,8 @@ typedef struct Stream
 extern Stream stream_from_row(const TupleTableSlot *row);
 extern Stream stream_find(Log *log, text *name, Snapshot snapshot);
 extern int64 stream_version(Log *log, text *name, Snapshot snapshot);
+extern int64 stream_first_version(Log *log, const Stream *stream, Snapshot snapshot);
+extern int64 stream_first_version_by_name(text *name, Snapshot snapshot);
 
 /* A stream as it really is, whatever the snapshot, and nobody else's to change. */
 typedef struct Claim

@@ -5,9 +5,12 @@ SELECT s.name AS stream, event_store.category(s.name) AS category,
 			ORDER BY r.first_version DESC LIMIT 1),
 		s.deleted_version) AS version,
 	s.created_at,
-	coalesce((SELECT r.last_version FROM event_store.archived_runs r WHERE r.stream_key = s.key
+	coalesce((SELECT r.last_version FROM event_store.archived_runs r
+		WHERE r.stream_key = s.key AND r.last_version >= r.first_version
 		ORDER BY r.first_version DESC LIMIT 1), 0) AS archived_version,
 	CASE s.status WHEN 'o' THEN 'open' WHEN 'c' THEN 'closed' ELSE 'deleted' END AS status,
+	coalesce((SELECT min(r.first_version) FROM event_store.archived_runs r WHERE r.stream_key = s.key),
+		s.deleted_version + 1) AS first_version,
 	event_store.tenant(s.name) AS tenant
 FROM event_store.stored_streams s
 WHERE event_store.is_unlimited() OR event_store.in_scope(s.name);

@@ -19,6 +19,8 @@
 #include "projection/follows.h"
 #include "projection/generation.h"
 #include "projection/inline.h"
+#include "projection/kept_states.h"
+#include "projection/lost_history.h"
 #include "projection/outside_writes.h"
 #include "projection/rebuild.h"
 #include "projection/snapshot_table.h"
@@ -279,6 +281,7 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 	Projection *serving = projection_read(consumer);
 	Projection *newest;
 	bool goes_on = !replays && wanted->mode != MODE_LIVE;
+	bool starts_from_cuts;
 	bool has_rows;
 
 	if (serving->mode == MODE_INLINE && !keeps_appends_going(serving, wanted, replays))
@@ -288,6 +291,12 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 	newest = projection_read(consumer_newest(consumer));
 	if (replays)
 		rebuild_require_possible(wanted);
+	if (replays && wanted->revision == newest->revision)
+		history_require_for_rebuild(newest);
+	else if (replays)
+		history_require_for_new(wanted);
+	starts_from_cuts = (!replays || wanted->revision == newest->revision) &&
+					   kept_states_exist(newest->consumer->id);
 
 	wanted->consumer->id = consumer->id;
 	keep_settings(wanted, newest);
@@ -308,11 +317,17 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 	if (goes_on && newest->consumer->replaces == 0)
 		go_on_without_replay(wanted, serving);
 	else if (!can_serve_meanwhile(serving, wanted))
-		start_afresh(wanted, serving, has_rows || projection_has(wanted, FUNCTION_HANDLER));
+	{
+		if (!starts_from_cuts)
+			kept_states_remove_all(consumer->id);
+		start_afresh(wanted, serving,
+					 has_rows || projection_has(wanted, FUNCTION_HANDLER) ||
+						 (starts_from_cuts && wanted->mode != MODE_LIVE));
+	}
 	else if (wanted->mode == MODE_INLINE)
-		finish_inline_rebuild(rebuild_beside(consumer, wanted));
+		finish_inline_rebuild(rebuild_beside(consumer, wanted, starts_from_cuts));
 	else
-		(void) rebuild_beside(consumer, wanted);
+		(void) rebuild_beside(consumer, wanted, starts_from_cuts);
 	if (wanted->mode != MODE_ASYNC)
 		consumer_set_paused(consumer->id, false);
 }
@@ -347,7 +362,12 @@ es_create_projection(PG_FUNCTION_ARGS)
 	if (consumer != NULL)
 		redefine(wanted, consumer, replays);
 	else
-		start_afresh(wanted, NULL, projection_claim_tables(wanted, NULL));
+	{
+		bool has_rows = projection_claim_tables(wanted, NULL);
+
+		history_require_for_new(wanted);
+		start_afresh(wanted, NULL, has_rows);
+	}
 	PG_RETURN_VOID();
 }
 
@@ -370,6 +390,7 @@ es_drop_projection(PG_FUNCTION_ARGS)
 	projection_leave_table(projection_read(consumer));
 	outside_writes_forget(consumer->id);
 	differences_forget(consumer);
+	kept_states_remove_all(consumer->id);
 	sources_remove_all(consumer->id);
 	rebuild_discard(consumer);
 	projection_remove_definition(consumer->id);

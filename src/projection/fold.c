@@ -11,10 +11,14 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
+#include "core/errors.h"
 #include "core/text_table.h"
 #include "model/watchdog.h"
 #include "projection/fold.h"
+#include "projection/kept_states.h"
+#include "projection/lost_history.h"
 
 /* Gives a key that has begun to follow a stream the events that it has missed. */
 static void
@@ -24,6 +28,18 @@ apply_earlier_events(Fold *fold, CachedRow *cached, text *stream)
 	EventCursor *cursor;
 	const Event *event;
 	bool is_first = true;
+
+	/* A replay has been checked at its start, or was asked to do with what is left. */
+	if (cached->home != HOME_STAGING && stream_first_version_by_name(stream, fold->snapshot) > 1)
+	{
+		fold->activity->step = STEP_APPLYING;
+		ereport(
+			ERROR, errcode(ERRCODE_EVENTS_TRUNCATED),
+			errmsg("cannot follow stream \"%s\", which has been truncated",
+				   text_to_cstring(stream)),
+			errhint(
+				"To fold only the events that are left, call rebuild_key with partial => true."));
+	}
 
 	filter.stream = stream;
 	filter.types = fold->code->projection->consumer->types;
@@ -104,6 +120,9 @@ reduce(Fold *fold, CachedRow *cached, const Event *event)
 	fold->activity->step = STEP_PREPARING;
 	cached_row_load(fold->rows, cached);
 	fold->activity->step = STEP_APPLYING;
+	if (cached->row == NULL && fold->may_have_void_keys &&
+		kept_state_find(fold->parking->consumer, cached->key, LATEST_ROWS).kind == KEPT_VOID)
+		refuse_lost_key(fold->code->projection, cached->key);
 
 	result = code_reduce(fold->code, cached->row, cached->key, cached->place.key_values, event);
 	cached_row_set(fold->rows, cached, result.row, event->position);

@@ -37,6 +37,7 @@ typedef struct Fold
 	Parking *parking;	  /* NULL if no event is ever skipped */
 	Presenter *presenter; /* NULL if the events come upcast already */
 	bool writes_each_event;
+	bool may_have_void_keys; /* see kept_states.h */
 
 	/* These are needed only by a projection that follows streams. */
 	Snapshot snapshot;

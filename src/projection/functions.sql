@@ -10,7 +10,7 @@ CREATE FUNCTION event_store.drop_projection(name text, missing_ok bool = false) 
 	LANGUAGE c AS 'MODULE_PATHNAME', 'es_drop_projection';
 COMMENT ON FUNCTION event_store.drop_projection IS 'removes a projection, and leaves its table';
 
-CREATE FUNCTION event_store.rebuild(name text) RETURNS void
+CREATE FUNCTION event_store.rebuild(name text, partial boolean = false) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'es_rebuild';
 COMMENT ON FUNCTION event_store.rebuild IS 'replays a projection in the background';
 
@@ -19,7 +19,8 @@ CREATE FUNCTION event_store.cancel_rebuild(name text) RETURNS void
 COMMENT ON FUNCTION event_store.cancel_rebuild IS
 	'gives up a rebuild, and goes back to the revision that serves';
 
-CREATE FUNCTION event_store.rebuild_key(name text, key text) RETURNS void
+CREATE FUNCTION event_store.rebuild_key(name text, key text, partial boolean = false)
+	RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'es_rebuild_key';
 COMMENT ON FUNCTION event_store.rebuild_key IS 'replays one key of a projection';
 

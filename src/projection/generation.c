@@ -18,6 +18,7 @@
 #include "projection/erased_rows.h"
 #include "projection/follows.h"
 #include "projection/generation.h"
+#include "projection/kept_states.h"
 #include "projection/outside_writes.h"
 #include "projection/snapshot_table.h"
 #include "projection/sources.h"
@@ -46,6 +47,7 @@ generations_sweep(int32 retired)
 		staging_remove_all(id);
 		follows_remove_all(id);
 		sources_remove_all(id);
+		kept_states_remove_all(id);
 	}
 }
 
@@ -193,6 +195,9 @@ take_over_keys(const Projection *old, Projection *new, int32 successor)
 		old->consumer->has_older_rows)
 		take_over_streams(new, successor);
 
+	/* A successor has either none or a copy of these, since cuts wait for it. */
+	if (!kept_states_exist(successor))
+		kept_states_remove_all(consumer->id);
 	parked_keys_remove_all(consumer->id);
 	staging_remove_all(consumer->id);
 	checkpoints_remove(consumer);

@@ -12,7 +12,7 @@ extern void generation_store(Projection *projection);
 extern void generation_set_rebuilding(Consumer *consumer, bool rebuilding);
 extern Projection *generation_add(const Consumer *serving, const Projection *definition);
 extern void generation_remove_successor(const Consumer *serving);
-extern void generation_take_over(Projection *successor);
+extern void generation_take_over(Projection *projection);
 extern void projection_leave_table(const Projection *projection);
 
 extern Projection *generation_that_works(Consumer *serving);

@@ -25,6 +25,8 @@
 #include "model/watchdog.h"
 #include "projection/differences.h"
 #include "projection/follows.h"
+#include "projection/kept_states.h"
+#include "projection/lost_history.h"
 #include "projection/merge.h"
 #include "projection/row_order.h"
 #include "projection/staging.h"
@@ -230,12 +232,13 @@ replace_rejected_rows(void *arg)
 	merge_close(&merge);
 }
 
-/* Makes the key start again from its first event.  The caller saves it. */
+/* Makes the key start again from its first event, or its state at a cut.  The caller saves it. */
 void
 restart_key(const Projection *projection, ParkedKey *parked)
 {
 	Staging staging;
 	Follows follows;
+	KeptState kept = kept_state_find(parked->consumer, parked->key, LATEST_ROWS);
 
 	parked->resume_after = projection->consumer->start_after;
 	parked->state = KEY_REBUILDING;
@@ -246,6 +249,14 @@ restart_key(const Projection *projection, ParkedKey *parked)
 	follows_open(&follows, projection->consumer->id);
 	follows_remove_key(&follows, parked->key);
 	follows_close(&follows);
+
+	if (kept.kind == KEPT_STATE)
+		kept_state_stage(kept.consumer, kept.key);
+	else if (key_has_lost_history(parked))
+	{
+		kept.kind = KEPT_VOID;
+		kept_state_save(&kept);
+	}
 }
 
 static void

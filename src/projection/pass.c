@@ -15,6 +15,7 @@
 
 #include "core/text.h"
 #include "model/watchdog.h"
+#include "projection/kept_states.h"
 #include "projection/pass.h"
 
 /* An isolating pass ends after so many successes in a row, since a plain one is much faster. */
@@ -294,6 +295,7 @@ pass_run(Pass *pass)
 	{
 		parking_open(&parking, projection->consumer->id);
 		fold->parking = &parking;
+		fold->may_have_void_keys = kept_states_exist(projection->consumer->id);
 	}
 	if (projection->follows != NULL)
 		follows_open(&fold->follows, projection->consumer->id);

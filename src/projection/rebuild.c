@@ -16,6 +16,8 @@
 #include "projection/batch.h"
 #include "projection/follows.h"
 #include "projection/generation.h"
+#include "projection/kept_states.h"
+#include "projection/lost_history.h"
 #include "projection/merge.h"
 #include "projection/outside_writes.h"
 #include "projection/rebuild.h"
@@ -58,30 +60,45 @@ rebuild_alone(Projection *projection)
 	generation_set_rebuilding(consumer, true);
 	projection_note_functions(projection);
 	outside_writes_forget(consumer->id);
+	kept_states_stage_all(consumer->id);
 }
 
 /* Returns the successor.  The caller has waited out erasures. */
 Projection *
-rebuild_beside(const Consumer *serving, const Projection *definition)
+rebuild_beside(const Consumer *serving, const Projection *definition, bool starts_from_cuts)
 {
+	Projection *successor;
+
 	checkpoints_clear_failure(serving->id);
-	return generation_add(serving, definition);
+	successor = generation_add(serving, definition);
+	if (starts_from_cuts)
+	{
+		kept_states_copy(serving->id, successor->consumer->id);
+		kept_states_stage_all(successor->consumer->id);
+	}
+	return successor;
 }
 
 /* Replays the newest definition, from the start even if it is being replayed already. */
 void
-rebuild_start(Projection *projection)
+rebuild_start(Projection *projection, bool is_partial)
 {
 	Consumer *serving = consumer_with_id(consumer_identity(projection->consumer));
+	bool is_alone = serving->rebuilding && projection_has(projection, FUNCTION_REDUCER);
 
 	rebuild_require_possible(projection);
+	if (!is_partial)
+		history_require_for_rebuild(projection);
+	else if (is_alone || projection->mode == MODE_LIVE)
+		kept_states_remove_all(serving->id);
 	state_snapshots_remove_all(serving->id);
 	if (projection->mode == MODE_LIVE)
 		return;
-	if (serving->rebuilding && projection_has(projection, FUNCTION_REDUCER))
+	if (is_alone)
 		rebuild_alone(projection);
 	else
-		(void) rebuild_beside(serving, projection);
+		(void) rebuild_beside(serving, projection,
+							  !is_partial && kept_states_exist(projection->consumer->id));
 }
 
 /* Has the generation work out its staged rows again: a whole rebuild's, or its parked keys'. */
@@ -100,7 +117,7 @@ rebuild_restart_staged(int32 generation)
 	projection = projection_read(consumer);
 	if (consumer->rebuilding)
 	{
-		rebuild_start(projection);
+		rebuild_start(projection, false);
 		return;
 	}
 
@@ -116,7 +133,7 @@ rebuild_restart_staged(int32 generation)
 }
 
 static void
-rebuild_key(Projection *projection, text *key)
+rebuild_key(Projection *projection, text *key, bool is_partial)
 {
 	ParkedKey *parked;
 	int64 failed_position;
@@ -128,14 +145,24 @@ rebuild_key(Projection *projection, text *key)
 				errmsg("%s has a handler, so it has no keys to rebuild",
 					   consumer_label(projection->consumer)),
 				errhint("Call rebuild instead."));
+	if (projection->mode != MODE_LIVE)
+	{
+		code = code_enter(projection, AccessShareLock);
+		key = key_canonical(code->model->key, key);
+		code_leave(code);
+	}
+	parked = parked_key_get(projection->consumer->id, key);
+	if (!is_partial)
+		history_require_for_key(projection, parked);
+	else
+	{
+		kept_state_remove(parked->consumer, key);
+		parked->failure = (Failure){};
+	}
 	state_snapshots_void(projection, key);
 	if (projection->mode == MODE_LIVE)
 		return;
 
-	code = code_enter(projection, AccessShareLock);
-	key = key_canonical(code->model->key, key);
-	code_leave(code);
-	parked = parked_key_get(projection->consumer->id, key);
 	restart_key(projection, parked);
 	parked_key_save(parked);
 
@@ -162,7 +189,7 @@ es_rebuild(PG_FUNCTION_ARGS)
 	erasure_wait_out();
 	projection = projection_read(consumer_newest(projection_to_change(fcinfo)));
 	projection_resolve(projection);
-	rebuild_start(projection);
+	rebuild_start(projection, REQUIRED_BOOL(1, "partial"));
 	PG_RETURN_VOID();
 }
 
@@ -199,7 +226,7 @@ es_rebuild_key(PG_FUNCTION_ARGS)
 		Projection *projection = projection_read(lfirst(cell));
 
 		if (lnext(generations, cell) == NULL || projection_can_resolve(projection))
-			rebuild_key(projection, key);
+			rebuild_key(projection, key, REQUIRED_BOOL(2, "partial"));
 	}
 	PG_RETURN_VOID();
 }

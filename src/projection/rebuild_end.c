@@ -228,7 +228,7 @@ try_step(Projection *projection)
 		return false;
 	if (restarts)
 	{
-		rebuild_start(projection);
+		rebuild_start(projection, false);
 		return true;
 	}
 

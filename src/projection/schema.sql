@@ -53,7 +53,7 @@ CREATE TABLE event_store.staged_rows (
 	position bigint NOT NULL,           -- the event to blame if the table rejects the row
 	consumer int,
 	key text COLLATE "C",
-	state text NOT NULL,                -- the row, as a record literal
+	state text NOT NULL,                -- the row, as a record literal or as in kept_states
 	CONSTRAINT staged_rows_by_key PRIMARY KEY (consumer, key)
 ) WITH (fillfactor = 50);
 ALTER TABLE event_store.staged_rows ALTER state SET STATISTICS 0, ALTER key SET STATISTICS 0;

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "core/query.h"
+#include "projection/kept_states.h"
 #include "projection/staging.h"
 
 enum
@@ -69,12 +70,16 @@ staged_row_at(Staging *staging, TableScan *scan)
 {
 	ErrorContextCallback context = {error_context_stack, describe_reading};
 	const Datum *values = scan->row->tts_values;
+	text *state = DatumGetTextPP(values[COLUMN_STATE]);
 	StagedRow staged = {.changed_by = DatumGetInt64(values[COLUMN_POSITION]),
 						.tid = scan->row->tts_tid};
 
 	error_context_stack = &context;
-	staged.row = DatumGetHeapTupleHeader(InputFunctionCall(
-		&staging->input, TextDatumGetCString(values[COLUMN_STATE]), staging->row_type, -1));
+	if (*VARDATA_ANY(state) == '{')
+		staged.row = kept_text_to_row(get_typ_typrelid(staging->row_type), state);
+	else
+		staged.row = DatumGetHeapTupleHeader(
+			InputFunctionCall(&staging->input, text_to_cstring(state), staging->row_type, -1));
 	error_context_stack = context.previous;
 	return staged;
 }

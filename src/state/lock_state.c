@@ -72,21 +72,29 @@ begin_fold(LockedFold *locked, text *projection, text *stream)
 	*locked = (LockedFold){{code, stream, PG_INT64_MAX, DT_NOEND, series, known.version, known.row},
 						   basis};
 	stream_fold_open(&locked->fold, snapshot);
-	locked->version = Max(known.version, locked->fold.start.version);
+	locked->version = locked->fold.known_version;
 	fold_to_end(locked, snapshot);
 	stream_fold_suspend(&locked->fold);
 	PopActiveSnapshot();
 }
 
-static void
+/* Returns false if some of the events since have been truncated already. */
+static bool
 resume_fold(LockedFold *locked)
 {
 	Snapshot snapshot = push_latest();
+	bool is_whole =
+		kept_state_find(locked->basis.consumer, locked->fold.stream, snapshot).version <=
+		locked->version;
 
-	stream_fold_resume(&locked->fold, locked->version, snapshot);
-	fold_to_end(locked, snapshot);
-	stream_fold_suspend(&locked->fold);
+	if (is_whole)
+	{
+		stream_fold_resume(&locked->fold, locked->version, snapshot);
+		fold_to_end(locked, snapshot);
+		stream_fold_suspend(&locked->fold);
+	}
 	PopActiveSnapshot();
+	return is_whole;
 }
 
 static void
@@ -121,13 +129,12 @@ es_lock_state(PG_FUNCTION_ARGS)
 	pause_point("lock_state_folded");
 
 	stream = lock_stream(name);
-	if (!is_still_valid(&locked, &stream))
+	if (!is_still_valid(&locked, &stream) ||
+		(stream.version > locked.version && !resume_fold(&locked)))
 	{
 		end_fold(&locked);
 		begin_fold(&locked, projection, name);
 	}
-	else if (stream.version > locked.version)
-		resume_fold(&locked);
 
 	state = stream_fold_json(&locked.fold, &fcinfo->isnull);
 	end_fold(&locked);

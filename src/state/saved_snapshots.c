@@ -165,6 +165,19 @@ return_snapshot(FunctionCallInfo fcinfo, const Datum *saved)
 	result_add(fcinfo, values, nulls);
 }
 
+static void
+require_not_truncated(text *stream, int64 version)
+{
+	int64 first_version = stream_first_version_by_name(stream, GetActiveSnapshot());
+
+	if (first_version > version)
+		ereport(
+			ERROR, errcode(ERRCODE_EVENTS_TRUNCATED),
+			errmsg("stream \"%s\" has been truncated beyond its snapshot", text_to_cstring(stream)),
+			errhint("Save a snapshot at version %lld or later. read_stream returns what is left.",
+					(long long) first_version - 1));
+}
+
 PG_FUNCTION_INFO_V1(es_load);
 Datum
 es_load(PG_FUNCTION_ARGS)
@@ -174,6 +187,7 @@ es_load(PG_FUNCTION_ARGS)
 	text *name = REQUIRED_NAME(1, "name");
 	int32 revision = revision_argument(fcinfo, 2);
 	EventCursor *cursor;
+	const Event *first;
 	RowCopy saved;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
@@ -188,7 +202,14 @@ es_load(PG_FUNCTION_ARGS)
 	filter.from_version = DatumGetInt64(saved.values[COLUMN_VERSION]) + 1;
 	filter.stream = stream;
 	cursor = cursor_open(&filter, GetActiveSnapshot());
-	(void) return_events(fcinfo, cursor, PG_INT64_MAX);
+	first = cursor_next(cursor);
+	if (first == NULL || first->version > filter.from_version)
+		require_not_truncated(stream, filter.from_version);
+	if (first != NULL)
+	{
+		return_event(fcinfo, first);
+		(void) return_events(fcinfo, cursor, PG_INT64_MAX);
+	}
 	cursor_close(cursor);
 	return (Datum) 0;
 }

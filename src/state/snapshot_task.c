@@ -152,7 +152,7 @@ snapshot_stream(void *arg)
 		state_snapshots_remove(newest.consumer, due->stream);
 
 	/* A request may have taken the stream beyond the version that the feed has come to. */
-	if (newest.version < due->version)
+	if (newest.version < due->version && fold.kept.version < due->version)
 		due->unfinished = !fold_and_offer(&fold, round->deadline);
 	stream_fold_close(&fold);
 	PopActiveSnapshot();

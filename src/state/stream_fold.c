@@ -15,7 +15,9 @@
 #include "utils/snapmgr.h"
 
 #include "core/arguments.h"
+#include "core/errors.h"
 #include "core/query.h"
+#include "projection/lost_history.h"
 #include "state/stream_fold.h"
 #include "projection/generation.h"
 
@@ -57,6 +59,23 @@ row_from_snapshot(const StreamFold *fold)
 		F_RECORD_IN, text_to_cstring(fold->start.state), fold->code->model->columns->tdtypeid, -1));
 }
 
+/* Where the stream has been truncated, its state at the cut stands in for what is gone. */
+static void
+start_from_cut(StreamFold *fold, Snapshot snapshot)
+{
+	const Projection *projection = fold->code->projection;
+
+	fold->kept = kept_state_find(projection->consumer->id, fold->stream, snapshot);
+	if (fold->kept.kind != KEPT_NOTHING && fold->kept.kind != KEPT_STATE)
+		refuse_lost_key(projection, fold->stream);
+	if (fold->kept.version <= fold->known_version)
+		return;
+	fold->known_version = fold->kept.version;
+	fold->start.recorded_at = fold->kept.recorded_at;
+	fold->row =
+		fold->kept.state != NULL ? kept_text_to_row(projection->table, fold->kept.state) : NULL;
+}
+
 void
 stream_fold_open(StreamFold *fold, Snapshot snapshot)
 {
@@ -71,9 +90,13 @@ stream_fold_open(StreamFold *fold, Snapshot snapshot)
 							 .recorded_at = DT_NOBEGIN};
 	if (fold->series != 0 && state_snapshot_find(start, fold->at_version, fold->as_of, snapshot) &&
 		start->version > fold->known_version)
+	{
 		fold->row = row_from_snapshot(fold);
+		fold->known_version = start->version;
+	}
+	start_from_cut(fold, snapshot);
 	cached_row_set(rows, fold->cached, fold->row, 0);
-	stream_fold_resume(fold, Max(start->version, fold->known_version), snapshot);
+	stream_fold_resume(fold, fold->known_version, snapshot);
 }
 
 /*
@@ -188,6 +211,13 @@ es_state(PG_FUNCTION_ARGS)
 	fold.code = code_enter(projection_with_states(name), AccessShareLock);
 	fold.series = valid_series(fold.code);
 	stream_fold_open(&fold, GetActiveSnapshot());
+	if (fold.kept.kind == KEPT_STATE &&
+		(fold.at_version < fold.kept.version || fold.as_of < fold.kept.recorded_at))
+		ereport(ERROR, errcode(ERRCODE_EVENTS_TRUNCATED),
+				errmsg("stream \"%s\" has been truncated beyond that point",
+					   text_to_cstring(fold.stream)),
+				errhint("The earliest state that is known is at version %lld.",
+						(long long) fold.kept.version));
 	while ((event = stream_fold_next(&fold)) != NULL)
 		stream_fold_apply(&fold, event);
 	stream_fold_close(&fold);

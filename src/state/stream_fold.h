@@ -6,6 +6,7 @@
 #define STATE_STREAM_FOLD_H
 
 #include "projection/fold.h"
+#include "projection/kept_states.h"
 #include "projection/snapshot_table.h"
 
 typedef struct StreamFold
@@ -16,10 +17,11 @@ typedef struct StreamFold
 	int64 at_version;
 	TimestampTz as_of;
 	TimestampTz series;	 /* whose snapshots are valid, or 0 */
-	int64 known_version; /* if not 0, the row is the state at that version */
+	int64 known_version; /* the row is the state at this version; opening may raise it */
 
 	Row row;			 /* or NULL */
 	StateSnapshot start; /* at version 0 if there is none */
+	KeptState kept;
 
 	Fold fold;
 	CachedRow *cached;

@@ -22,7 +22,7 @@
 typedef struct Search
 {
 	const Catalog *catalog;
-	const text *subject;
+	const Subject *subject;
 	MemoryContext scratch;
 	List *streams;
 	List *names;
@@ -65,7 +65,7 @@ erase_from(const Search *search, text *stream, text *name)
 }
 
 void
-timers_forget(const text *subject)
+timers_forget(const Subject *subject)
 {
 	Search search = {.subject = subject};
 	ListCell *stream;

@@ -19,7 +19,7 @@
 #include "core/text.h"
 #include "log/event.h"
 #include "types/catalog.h"
-#include "types/fields.h"
+#include "core/fields.h"
 
 /* The columns of stored_event_types, and of stored_protections. */
 enum

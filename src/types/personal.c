@@ -10,16 +10,18 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "access/tenant.h"
 #include "core/arguments.h"
 #include "core/lock.h"
-#include "core/query.h"
 #include "core/text.h"
 #include "log/names.h"
-#include "types/fields.h"
+#include "core/fields.h"
 #include "types/personal.h"
+#include "log/redaction.h"
 
 enum
 {
@@ -204,15 +206,27 @@ scan_values(Table *table, int64 position, const text *subject, Snapshot snapshot
 								subject != NULL ? 2 : 1, bounds);
 }
 
+text *
+personal_subject_in(const Event *event, JsonbValue *tree, const Protection *protection)
+{
+	return subject_of(event, tree, protection, true);
+}
+
 Jsonb *
 personal_restore(const Event *stored, Snapshot snapshot)
+{
+	return personal_restore_subject(stored, NULL, snapshot);
+}
+
+Jsonb *
+personal_restore_subject(const Event *stored, const text *subject, Snapshot snapshot)
 {
 	JsonbValue *tree = json_tree(DatumGetJsonbP(PointerGetDatum(stored->data)));
 	TableScan scan;
 	Table table;
 
 	store_table_open(&table, &protected_values, AccessShareLock);
-	scan = scan_values(&table, stored->position, NULL, snapshot);
+	scan = scan_values(&table, stored->position, subject, snapshot);
 	while (table_scan_next(&scan))
 		tree_put_back(tree, row_copy_of(scan.row, COLUMN_TAKEN));
 	table_scan_close(&scan);
@@ -254,26 +268,25 @@ personal_announce(const Catalog *catalog, const Event *event)
 }
 
 Jsonb *
-personal_without(const Catalog *catalog, const Event *event, const text *subject)
+personal_without(const Catalog *catalog, const Event *event, const Subject *subject)
 {
 	const List *protections = rules_of(&catalog->protections, event->type);
-	bool had_any = false;
+	JsonbParseState *taken = NULL;
+	List *fields = NIL;
 	JsonbValue *tree;
 	ListCell *cell;
 
-	if (protections == NIL)
+	if (protections == NIL ||
+		(subject->tenant != NULL && !stream_has_tenant(event->stream, subject->tenant)))
 		return NULL;
 	tree = json_tree(DatumGetJsonbP(PointerGetDatum(event->data)));
-	foreach(cell, take_shares(event, tree, protections, true))
-	{
-		Share *share = lfirst(cell);
-
-		if (share->taken != NULL && text_equal(share->subject, subject))
-			had_any = true;
-		else if (share->taken != NULL)
-			tree_put_back(tree, taken_finish(&share->taken));
-	}
-	return had_any ? JsonbValueToJsonb(tree) : NULL;
+	foreach(cell, protections)
+		if (protection_is_under(lfirst(cell), subject->path) &&
+			text_equal(subject_of(event, tree, lfirst(cell), true), subject->name))
+			fields = lappend(fields, ((Protection *) lfirst(cell))->field);
+	foreach(cell, fields)
+		tree_take(tree, lfirst(cell), &taken);
+	return taken != NULL ? JsonbValueToJsonb(tree) : NULL;
 }
 
 void
@@ -282,21 +295,41 @@ personal_wait_for_writers(const text *subject)
 	store_wait_for_holders(STORE_LOCK_SUBJECT, SUBJECT_LOCK_KEY(subject), ShareLock);
 }
 
-ForgottenEvent *
-personal_events_of(const text *subject, int64 *count)
+/* What is left of one subject's values is what stands where the redacted event has its nulls. */
+static void
+redact_share(Table *table, RowCopy row, const Event *stored, List *paths)
 {
-	QueryResult found = store_query("SELECT stream, version, position"
-									" FROM event_store.protected_values WHERE subject = $1"
-									" ORDER BY stream, position",
-									ARG_TEXT(subject));
-	ForgottenEvent *events = palloc(found.count * sizeof(ForgottenEvent));
+	JsonbValue *tree = json_tree(DatumGetJsonbP(PointerGetDatum(stored->data)));
+	JsonbParseState *taken = NULL;
+	Event whole = *stored;
 
-	for (uint64 i = 0; i < found.count; i++)
-		events[i] = (ForgottenEvent){DatumGetTextPP(query_value(found, i, 0)),
-									 DatumGetInt64(query_value(found, i, 1)),
-									 DatumGetInt64(query_value(found, i, 2))};
-	*count = (int64) found.count;
-	return events;
+	tree_put_back(tree, ROW_POINTER(row, COLUMN_TAKEN));
+	whole.data = (struct varlena *) JsonbValueToJsonb(tree);
+	tree_take_where_null(
+		json_tree((Jsonb *) event_with_nulls(&whole, paths)->data),
+		json_tree(DatumGetJsonbP(PointerGetDatum(event_with_nulls(stored, paths)->data))), &taken);
+	if (taken == NULL)
+	{
+		store_table_delete(table, &row.tid);
+		return;
+	}
+	row.values[COLUMN_TAKEN] = PointerGetDatum(taken_finish(&taken));
+	store_table_write(table, &row.tid, row.values);
+}
+
+void
+personal_redact(const Event *stored, const text *subject, List *paths)
+{
+	TableScan scan;
+	Table table;
+
+	store_table_open(&table, &protected_values, RowExclusiveLock);
+	scan = scan_values(&table, stored->position, subject, LATEST_ROWS);
+	while (table_scan_next(&scan))
+		redact_share(&table, table_scan_copy_row(&scan), stored, paths);
+	table_scan_close(&scan);
+	store_table_close(&table);
+	CommandCounterIncrement();
 }
 
 void

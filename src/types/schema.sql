@@ -19,6 +19,7 @@ CREATE TABLE event_store.stored_protections (
 	type text COLLATE "C",
 	field text COLLATE "C",
 	subject_path text COLLATE "C",      -- NULL for the stream's name
+	covers_earlier bool NOT NULL DEFAULT false, -- values_in_log has those of the events before it
 	CONSTRAINT stored_protections_by_type PRIMARY KEY (type, field)
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.stored_protections', '');
@@ -54,3 +55,16 @@ SELECT pg_catalog.pg_extension_config_dump('event_store.protected_values', '');
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON event_store.protected_values
 	EXECUTE FUNCTION event_store.refuse_change();
 ALTER TABLE event_store.protected_values ENABLE ALWAYS TRIGGER append_only;
+
+-- The values that were written before their field was protected, and so are in the log itself.
+CREATE TABLE event_store.values_in_log (
+	position bigint,
+	version bigint NOT NULL,
+	stream text COLLATE "C" NOT NULL,
+	subject text COLLATE "C",
+	field text COLLATE "C",             -- as redact takes it
+	CONSTRAINT values_in_log_by_position PRIMARY KEY (position, field, subject)
+);
+CREATE INDEX values_in_log_by_subject ON event_store.values_in_log (subject);
+ALTER TABLE event_store.values_in_log ALTER subject SET STATISTICS 0;
+SELECT pg_catalog.pg_extension_config_dump('event_store.values_in_log', '');

@@ -62,7 +62,7 @@ run_pass(void *arg)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "listed event", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	int most_events = Min(STEP_EVENTS, STEP_ENTRIES / list_length(pass->listings));
+	int most_events = Min(STEP_EVENTS, STEP_ENTRIES / Max(list_length(pass->listings), 1));
 	const Event *event;
 	int64 reached;
 	ListCell *cell;

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "lifecycle/retention.h"
 
 #include "append/activation.h"
 #include "archive/policy.h"
@@ -15,6 +16,7 @@
 #include "lifecycle/binding.h"
 #include "projection/erased_rows.h"
 #include "projection/restored_models.h"
+#include "projection/statistics.h"
 #include "projection/tasks.h"
 #include "state/snapshot_task.h"
 #include "subscription/tasks.h"
@@ -77,8 +79,10 @@ const Job jobs[] = {
 	{"rebuilding", projection_run_rebuild, projection_rebuild_tasks},
 	{"deleting what rebuilds have left", generations_run_sweep, .topic = TOPIC_DEFINITIONS},
 	{"erasing", projection_run_erasures, projection_erasure_tasks},
+	{"analyzing after an erasure", statistics_run_task, statistics_tasks},
 	{"making snapshots", projection_run_snapshots, projection_snapshot_tasks},
 	{"archiving", archive_policy_step, archive_policy_tasks},
+	{"truncating", retention_step, retention_tasks},
 	{"repacking the archive", repack_step, repack_tasks},
 	{"moving idle partitions on", subscription_move_idle_partitions, subscription_idle_tasks},
 	{"notifying", subscription_notify, subscription_notify_tasks},

@@ -65,7 +65,7 @@ INSERT INTO sample_questions SELECT unnest(ARRAY[
 	$$SELECT name, status, lag_events, parked_keys, error, owner FROM projections$$,
 	$$SELECT consumer, key, data, error, held_events FROM dead_letters$$,
 	$$SELECT consumer, key, position, skipped_by FROM skipped_events$$,
-	$$SELECT * FROM verify()$$,
+	$$SELECT stream, problem FROM verify()$$,
 	$$TABLE followed_streams$$,
 	$$SELECT category, older_than FROM archive_policies$$,
 	$$TABLE event_types$$,

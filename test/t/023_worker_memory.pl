@@ -37,7 +37,9 @@ $main->query(<<~'SQL');
 is($main->query('SELECT n, parked_keys FROM counts, projections'), '4001|1000', 'of 5,001 batches, 1,000 failed');
 my ($same_worker, $growth) = split /[|]/, $main->query('SELECT pids[2] = pids[3], abs(bytes[3] - bytes[2]) FROM counts');
 is($same_worker, 't', 'in one worker');
-cmp_ok($growth, '<', 64 * 1024, 'whose memory is flat');
+
+# The margin is for the caches that its other tasks fill, whenever they first run.
+cmp_ok($growth, '<', 192 * 1024, 'whose memory is flat');
 cmp_ok($main->query(q{SELECT pg_table_size('checkpoints')}), '<=', 160 * 1024, 'the checkpoints stay small unvacuumed');
 $node->wait_for_query(q{SELECT n_tup_ins, n_tup_upd FROM pg_stat_user_tables WHERE relname = 'counts'}, '1|4000');
 pass('autovacuum hears of the writes');

@@ -157,6 +157,20 @@ sub read_sql
 	return 'SELECT digest(e) FROM ' . pick(@sources)->() . ' e';
 }
 
+# Table "written" is told of a redaction, and has the event as it was until then.
+sub remove_sql
+{
+	my $stream = stream();
+
+	return "SELECT truncate_stream($stream, (SELECT least(first_version + " . number(8)
+	  . ", version + 1) FROM streams WHERE stream = $stream))"
+	  if rand() < 0.6;
+	note_live_events();
+	my $chosen = "(SELECT position FROM read_stream($stream) WHERE data ? 'n' OFFSET " . number(20) . ' LIMIT 1)';
+	return qq{UPDATE written SET data = data || '{"n": null}' WHERE position = $chosen;
+		SELECT redact(position, '{data.n}') FROM $chosen e WHERE position IS NOT NULL};
+}
+
 sub archive_sql
 {
 	my @filters = (
@@ -223,7 +237,8 @@ sub use_old_snapshot
 	}
 	elsif (rand() < 0.7)
 	{
-		on_both(\%old, read_sql());
+		$old_is_open = on_both(\%old, read_sql())->{sqlstate} eq '00000';
+		on_both(\%old, 'ROLLBACK') if !$old_is_open;
 	}
 	else
 	{
@@ -242,6 +257,7 @@ for my $step (1 .. $STEPS)
 	if ($step % 600 == 0) { crash() }
 	elsif ($choice < 0.3) { on_both(\%current, write_sql()) }
 	elsif ($choice < 0.6) { on_both(\%current, read_sql()) }
+	elsif ($choice < 0.64) { on_both(\%current, remove_sql()) }
 	elsif ($choice < 0.8) { use_old_snapshot() }
 	elsif ($choice < 0.95) { archive() }
 	elsif ($choice < 0.953) { on_both(\%current, 'SELECT close_stream(' . stream() . ')') }
@@ -256,7 +272,7 @@ on_both(\%current, 'SELECT digest(e) FROM read_all() e');
 is($mismatches, 0, 'both stores gave the same answers');
 
 is( $current{archived}->query(<<~'SQL'), '0|0|t', 'archived events are exactly the rows that were written');
-	WITH kept AS (SELECT w.* FROM written w JOIN streams s USING (stream) WHERE status <> 'deleted')
+	WITH kept AS (SELECT w.* FROM written w JOIN streams s USING (stream) WHERE w.version >= first_version)
 	SELECT (SELECT count(*) FROM (TABLE kept EXCEPT ALL TABLE events) d),
 	       (SELECT count(*) FROM (TABLE events EXCEPT ALL TABLE kept) d),
 	       (SELECT count(*) FROM kept) = (SELECT archived_events FROM storage)
@@ -271,6 +287,6 @@ is( $current{archived}->query(<<~'SQL'), '0', 'no two segments of a lane overlap
 note(join ', ', "$moved moved", map { "$_: $outcomes{$_}" } sort keys %outcomes);
 cmp_ok($moved, '>', $STEPS, 'many events were archived on the way');
 ok($outcomes{$_}, "some calls ended with $_") for qw(VE001 VE002);
-is_deeply([ grep { !/^(?:00000|VE00[1235]|40001|22023|42704)$/ } keys %outcomes ], [], 'no other errors');
+is_deeply([ grep { !/^(?:00000|VE00[12359]|40001|22004|22023|42704|55000)$/ } keys %outcomes ], [], 'no other errors');
 
 done_testing();

@@ -1,4 +1,5 @@
-# Whatever is appended, forgotten, deleted, archived and rebuilt, projections end up equal to new ones.
+# Whatever is appended, forgotten, redacted, protected late, deleted, archived and rebuilt, projections
+# end up equal to new ones.
 use strict;
 use warnings FATAL => 'all';
 
@@ -74,6 +75,9 @@ my @steps = (
 	(sub { sprintf q{SELECT forget('p%d')}, rand 25 }) x 4,
 	sub { q{SELECT count(append('filler-1', 'Filler')) FROM generate_series(1, 150)} },
 	\&delete_stream,
+	sub { sprintf q{SELECT redact(position, '{data.%s}') FROM read_stream('%s', types => '{Told}') ORDER BY md5(data::text) LIMIT 1},
+		pick(qw(city friend)), open_stream() },
+	sub { pick(q{SELECT unprotect('Told', '{city}')}, q{SELECT protect('Told', '{city}', 'person')}) },
 	sub { sprintf q{SELECT archive(streams => '{%s}')}, open_stream() },
 	sub { sprintf q{SELECT %s('%s')}, pick(qw(pause resume resume)), pick(@async) },
 	sub { sprintf q{SELECT %s('%s')}, pick(qw(rebuild catch_up)), pick(@names) },

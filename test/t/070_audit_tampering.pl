@@ -21,7 +21,7 @@ my ($end, $digest) = split /[|]/, $admin->query('SELECT * FROM seal()');
 my $with_digest = "verify($end, '$digest')";
 
 my $unguard = join '', map { "ALTER TABLE $_ DISABLE TRIGGER append_only;" }
-  qw(stored_events stored_streams stored_seals deleted_events archived_segments archived_runs
+  qw(stored_events stored_streams stored_seals deleted_events removed_events archived_segments archived_runs
   archived_categories);
 my $reseal = 'DELETE FROM stored_seals; SELECT FROM seal();';
 my $archive = q{SELECT FROM archive('0', max_count => 600);};
@@ -106,7 +106,7 @@ is(problems(qq{SELECT FROM archive('0'); $delete $reseal}, $with_digest),
 	$deleted, 'also out of the archive, and sealed anew');
 is( problems($delete . <<~'SQL', $with_digest),
 		UPDATE stored_streams SET key = 5000 WHERE name = 'gone-1';
-		UPDATE deleted_events SET stream_key = 5000;
+		UPDATE removed_events SET stream_key = 5000;
 		SQL
 	'5000 gone-1 the stream was deleted at version 2',
 	'and also if it is made to look younger than the digest');
@@ -114,8 +114,8 @@ like(problems(edit(1002, q{data = '{"a": 1}'}) . $delete . $reseal, $with_digest
 	qr/does not match the given digest/, 'deleting does not hide an earlier edit');
 like(
 	problems($delete . $reseal . <<~'SQL', $with_digest),
-		INSERT INTO deleted_events SELECT 1000, stream_key, 3, stream, content_digest
-		FROM deleted_events WHERE version = 2;
+		INSERT INTO deleted_events SELECT 1000, stream_key, 3, stream, substr(content_digests, 33)
+		FROM removed_events;
 		DELETE FROM stored_events WHERE position = 1000;
 		SQL
 	qr/does not match the given digest/,

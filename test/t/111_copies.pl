@@ -37,7 +37,7 @@ sub run_or_die
 $original->query('CREATE ROLE dumper LOGIN IN ROLE pg_read_all_data');
 my $first_report = report($original, \@WHOLE);
 is( join(' ', map { /^rows: (.*)/ } grep { $first_report->{$_} =~ /^0 / } sort keys %{$first_report}),
-	'archived_ids erased_keys live_documents retired_generations snapshot_requests type_blocks uncopied_tables', 'the store in test/sample/ has rows in every table that can keep some');
+	'archived_ids deleted_events erased_keys live_documents outdated_statistics retired_generations snapshot_requests type_blocks uncopied_tables', 'the store in test/sample/ has rows in every table that can keep some');
 
 run_or_die($original, qw(pg_dumpall --roles-only), "--file=$folder/roles");
 run_or_die($original, qw(pg_dump --username=dumper), "--file=$folder/plain", 'postgres');
@@ -52,17 +52,20 @@ my $lost_cursor = $original->query('SELECT head()');
 
 my $last_segment = $original->query('SELECT pg_walfile_name(pg_switch_wal())');
 $original->wait_for_query("SELECT last_archived_wal >= '$last_segment' FROM pg_stat_archiver");
+
+# pg_upgrade wants checksums in both clusters or in neither, and since 18 they are the default.
+my @checksums = $original->query('SHOW data_checksums') eq 'on' ? ('--data-checksums') : ();
 $original->stop;
 
 sub check_going_on
 {
 	my ($name, $node, %options) = @_;
-	my $before = $node->query('SELECT count(*) FROM events WHERE stream <> $$account-4$$', %options);
+	my $before = $node->query('SELECT count(*) FROM events WHERE stream NOT IN ($$account-4$$, $$sensor-1$$)', %options);
 
 	run_sample_file($node, 'more_work', %options);
 	is_deeply(report($node, ['answers'], %options), $second_report, "$name: goes on as the original did");
 	is( $node->query("SELECT count(*) FROM read_all($lost_cursor)", %options),
-		$node->query("SELECT count(*) - $before FROM events", %options),
+		$node->query("SELECT count(*) - $before FROM events WHERE stream <> 'sensor-1'", %options),
 		"$name: a cursor from the lost history gets every new event");
 	return;
 }
@@ -160,8 +163,6 @@ check_copy('point-in-time recovery', $recovered);
 	$lost_cursor = $first_cursor;
 }
 
-# pg_upgrade wants checksums in both clusters or in neither, and since 18 they are the default.
-my @checksums = $original->query('SHOW data_checksums') eq 'on' ? ('--data-checksums') : ();
 my $old =
   $ENV{OLD_INSTALL} ? start_sample('old', install_path => $ENV{OLD_INSTALL}, extra => \@checksums) : start_from_backup('old');
 my $old_report = report($old, [qw(rows answers)]);

@@ -45,12 +45,12 @@ $store->query(q{SELECT count(*) FROM append_streams('[{"stream": "none-1", "expe
 $store->wait_for_catchup('events');
 
 my $digest = q{SELECT count(*), md5(string_agg(e::text, '' ORDER BY position)) FROM};
-is( $sink->query("$digest event_store.stored_events e WHERE stream NOT IN ('old-2', 'account-4')"),
+is( $sink->query("$digest event_store.stored_events e WHERE stream NOT IN ('old-2', 'account-4', 'sensor-1', 'ping-1')"),
 	$store->query(<<~"SQL"), 'a subscriber has every event as written, archived since or not, less its protected fields');
 	$digest (
 		SELECT position, stream, version, type, CASE type WHEN 'Joined' THEN data || '{"name": null}' ELSE data END,
 			metadata, id, recorded_at, schema_version, tags
-		FROM read_all(raw => true)) e
+		FROM read_all(raw => true) WHERE stream NOT IN ('sensor-1', 'ping-1')) e
 	SQL
 is($sink->query(q{SELECT count(*) FROM event_store.stored_events WHERE stream = 'old-2'}), 4, 'and keeps deleted streams');
 

@@ -125,8 +125,8 @@ sub check_all
 	is($session->query("$promised EXCEPT ALL SELECT stream, version::text, data->>'amount' FROM events LIMIT 5"),
 		'', 'every acknowledged append is there');
 	is( $differences->(
-			words_of('w[1]::bigint, w[2], w[3], w[4]', @read),
-			q{SELECT position, stream, version::text, data->>'amount' FROM events WHERE position <= } . cursor()),
+			words_of('w[1]::bigint, w[2], w[3], w[4]', grep { !/sensor/ } @read),
+			q{SELECT position, stream, version::text, data->>'amount' FROM events WHERE type <> 'sensor' AND position <= } . cursor()),
 		'', 'the reader of the feed has had each event up to its cursor once, and none that was lost');
 	return;
 }
@@ -144,6 +144,7 @@ is(join("\n", $log =~ /^(.*(?:terminated by signal (?!9:)|PANIC:|TRAP:|WARNING:.
 
 @tally{ 'acknowledged appends', 'events read from the feed' } = (scalar @acknowledged, scalar @read);
 $tally{'fired timers'} = $node->query(q{SELECT count(*) FROM events WHERE metadata ? 'due_at'});
+$tally{'truncated events'} = $node->query(q{SELECT sum(first_version - 1) FROM streams WHERE category = 'sensor'});
 cmp_ok($tally{$_}, '>', $CRASHES, "there were $_") for 'acknowledged appends', 'events read from the feed', 'fired timers';
 note("tally: $_: $tally{$_}") for sort keys %tally;
 

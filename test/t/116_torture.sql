@@ -3,6 +3,7 @@
 CREATE EXTENSION event_store_message_db;
 
 CREATE TABLE model (stream text, version bigint, type text, data jsonb, tags text[], PRIMARY KEY (stream, version));
+CREATE TABLE readings (stream text, version bigint, data jsonb); -- all that sensors have ever had
 CREATE TABLE deleted_streams (stream text PRIMARY KEY);
 CREATE TABLE broken_streams (stream text PRIMARY KEY);
 CREATE TABLE promised_timers (stream text, name text PRIMARY KEY);
@@ -17,7 +18,7 @@ CREATE FUNCTION some_stream(category text = pick_from('{account, account, user, 
 
 CREATE FUNCTION add_currency(data jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE RETURN data || '{"currency": "EUR"}';
 SELECT register_event_type('account', 1, '$.amount >= 0'), register_event_type('account', 2, upcast => 'add_currency'),
-	protect('user', '{name}'), set_archive_policy('team', '1 s');
+	protect('user', '{name}'), set_archive_policy('team', '1 s'), set_retention('sensor', '2 s', 20);
 
 -- Consumers
 
@@ -58,12 +59,14 @@ CREATE FUNCTION record_fired(e event) RETURNS void LANGUAGE sql BEGIN ATOMIC
 	INSERT INTO model SELECT e.stream, e.version, e.type, e.data, e.tags WHERE e.metadata ? 'due_at';
 END;
 
-SELECT create_projection('chains', 'chain', children => '{links_of}', partitions => 3),
+SELECT create_projection('chains', 'chain', children => '{links_of}', categories => '{account, user, team}', partitions => 3),
 	create_projection('fired', handler => 'record_fired', mode => 'inline'),
 	create_projection('at_once', 'document', categories => '{account, user}', mode => 'inline'),
 	create_projection('on_demand', 'document', mode => 'live', snapshot_every => 5),
 	create_projection('teams', 'team', categories => '{team}', follows => '{user}', partitions => 2),
 	create_projection('buckets', 'total', categories => '{account, user}', key => 'bucket'),
+	create_projection('sensors', 'document', categories => '{sensor}', partitions => 2),
+	create_projection('sensor_buckets', 'total', categories => '{sensor}', key => 'bucket'),
 	create_projection('handler', handler => 'take_effect', reset => 'undo_effects', categories => '{team}'),
 	create_subscription('subscriber', partitions => 4, max_attempts => 3);
 
@@ -112,7 +115,12 @@ DECLARE
 	last bigint;
 BEGIN
 	PERFORM pg_advisory_xact_lock_shared(hashtext(target));
-	CASE pick(10)
+	CASE pick(11)
+	WHEN 10 THEN
+		found := some_stream('sensor');
+		batch := jsonb_build_object('amount', pick(1000));
+		INSERT INTO readings VALUES (found, append(found, 'sensor', batch), batch);
+		RETURN NULL;
 	WHEN 7 THEN
 		found := coalesce(lock_state('on_demand', target)->>'digest', '');
 		ASSERT found = (SELECT links(stream, version, data ORDER BY version) FROM model WHERE stream = target),
@@ -192,8 +200,32 @@ BEGIN
 	END IF;
 END $$;
 
+CREATE FUNCTION redact_name(target text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	e event;
+BEGIN
+	PERFORM pg_advisory_xact_lock(hashtext(target));
+	FOR e IN SELECT * FROM read_stream(target) ORDER BY random() LIMIT 1 LOOP
+		PERFORM redact(e.position, '{data.name}');
+		UPDATE model SET data = data || '{"name": null}' WHERE stream = target AND version = e.version;
+	END LOOP;
+END $$;
+
+-- A consumer may hold the cut, and a replay may need what is gone. Either is refused.
+CREATE FUNCTION meddle_with_sensor(target text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+	CASE pick(6)
+	WHEN 0 THEN PERFORM rebuild(pick_from('{sensors, sensor_buckets}')) WHERE pick(4) = 0;
+	WHEN 1 THEN PERFORM rebuild_key('sensors', target), rebuild_key('sensor_buckets', pick(50)::text);
+	WHEN 2 THEN PERFORM archive(streams => ARRAY[target]);
+	ELSE PERFORM truncate_stream(target, pick(last::int + 2)) FROM stream_version(target) last WHERE last > 0;
+	END CASE;
+EXCEPTION WHEN object_not_in_prerequisite_state OR SQLSTATE 'VE009' THEN
+	RAISE NOTICE 'refused % sensor', SQLSTATE;
+END $$;
+
 CREATE FUNCTION define_chains(raise_by int, replay bool = NULL) RETURNS void LANGUAGE sql AS $$
-	SELECT create_projection('chains', 'chain', children => '{links_of}', partitions => 1 + pick(4),
+	SELECT create_projection('chains', 'chain', children => '{links_of}', categories => '{account, user, team}', partitions => 1 + pick(4),
 		revision => revision + raise_by, replay => replay)
 	FROM projections WHERE name = 'chains'
 $$;
@@ -204,9 +236,14 @@ DECLARE
 	target constant text := some_stream();
 BEGIN
 	CASE pick_from('{archive, archive, archive, forget, forget, break, mend, mend, rebuild, key, pause, resume, resume,
-		partitions, revise, cancel, seal, end}')
+		partitions, revise, cancel, seal, end, redact, protect, sensor, sensor, sensor}')
 	WHEN 'archive' THEN PERFORM archive(categories => ARRAY[category(target)], max_count => 1 + pick(200));
 	WHEN 'forget' THEN PERFORM erase(some_stream('user'), whole => false);
+	WHEN 'redact' THEN PERFORM redact_name(target);
+	WHEN 'protect' THEN
+		PERFORM protect('team', '{name}'), erase(some_stream('team'), whole => false), unprotect('team', '{name}')
+		WHERE pick(4) = 0;
+	WHEN 'sensor' THEN PERFORM meddle_with_sensor(some_stream('sensor'));
 	WHEN 'break' THEN INSERT INTO broken_streams VALUES (target) ON CONFLICT DO NOTHING;
 	WHEN 'mend' THEN DELETE FROM broken_streams; PERFORM retry('chains'), retry('subscriber');
 	WHEN 'rebuild' THEN PERFORM rebuild(projection) WHERE pick(4) = 0;
@@ -317,23 +354,36 @@ END $$;
 CREATE VIEW model_chains AS SELECT stream, links(stream, version, data ORDER BY version) FROM model GROUP BY stream;
 
 CREATE VIEW checks (name, store, model) AS VALUES
-	('events', 'SELECT stream, version, type, data, tags FROM events', 'TABLE model'),
-	('versions', $$SELECT stream, generate_series(1, version) FROM streams WHERE status <> 'deleted'$$,
-		'SELECT stream, row_number() OVER (PARTITION BY stream ORDER BY position) FROM read_all()'),
+	('events', $$SELECT stream, version, type, data, tags FROM events WHERE type <> 'sensor'$$, 'TABLE model'),
+	('truncated streams', $$SELECT stream, version, data FROM events WHERE type = 'sensor'$$,
+		'SELECT r.* FROM readings r JOIN streams s USING (stream) WHERE r.version >= first_version'),
+	('their versions', $$SELECT stream, generate_series(1, version) FROM streams WHERE category = 'sensor'$$,
+		'SELECT stream, version FROM readings'),
+	('their reducers', $$SELECT key, state->>'digest', state('on_demand', key)->>'digest' FROM sensors$$,
+		'SELECT stream, links(stream, version, data ORDER BY version) digest, links(stream, version, data ORDER BY version)
+		FROM readings GROUP BY 1'),
+	('their keyed reducer', $$SELECT key::int, (state->>'total')::int FROM sensor_buckets$$,
+		$$SELECT (data->>'amount')::int % 50, sum(weight(data)) FROM readings GROUP BY 1$$),
+	('versions', $$SELECT stream, generate_series(first_version, version) FROM streams WHERE status <> 'deleted'$$,
+		'SELECT stream, min(version) OVER w + row_number() OVER w - 1 FROM read_all()
+		WINDOW w AS (PARTITION BY stream ORDER BY position)'),
 	('timers', $$SELECT stream, metadata->>'timer', recorded_at >= (metadata->>'due_at')::timestamptz
 		FROM events WHERE metadata ? 'due_at'$$,
 		'SELECT *, true FROM promised_timers WHERE stream NOT IN (TABLE deleted_streams)'),
-	('feed order', 'SELECT stream, links(stream, version, data ORDER BY position) FROM read_all() GROUP BY 1',
+	('feed order', $$SELECT stream, links(stream, version, data ORDER BY position)
+		FROM read_all() WHERE type <> 'sensor' GROUP BY 1$$,
 		'TABLE model_chains'),
 	('tags', $$SELECT stream, version FROM read_tagged('[{"tags": ["t1"]}, {"types": ["team"]}]')$$,
 		$$SELECT stream, version FROM model WHERE tags = '{t1}' OR type = 'team'$$),
-	('verify()', $$SELECT DISTINCT stream, problem ~ 'deleted' FROM verify()$$, 'SELECT stream, true FROM deleted_streams'),
+	('verify()', $$SELECT DISTINCT stream, problem ~ 'deleted' FROM verify() WHERE problem !~ 'was (redacted|truncated)'$$,
+		'SELECT stream, true FROM deleted_streams'),
 	('digests', $$SELECT problem FROM (SELECT * FROM seals ORDER BY random() LIMIT 3) s, verify(s.position, digest)
-		WHERE problem !~ 'deleted'$$, 'SELECT NULL WHERE false'),
+		WHERE problem !~ 'was (deleted|redacted|truncated)'$$, 'SELECT NULL WHERE false'),
 	('row reducer', 'TABLE chains', 'TABLE model_chains'),
 	('child table', 'TABLE chain_links', 'SELECT l.* FROM chains c, links_of(c) l'),
 	('inline reducer', $$SELECT key, state->>'digest' FROM at_once$$, $$SELECT * FROM model_chains WHERE stream !~ '^team'$$),
-	('state()', $$SELECT stream, state('on_demand', stream)->>'digest' FROM streams WHERE status <> 'deleted'$$,
+	('state()', $$SELECT stream, state('on_demand', stream)->>'digest' FROM streams
+		WHERE status <> 'deleted' AND category <> 'sensor'$$,
 		'TABLE model_chains'),
 	('keyed reducer', $$SELECT key::int, (state->>'total')::int FROM buckets$$,
 		$$SELECT (data->>'amount')::int % 50, sum(weight(data)) FROM model WHERE type <> 'team' GROUP BY 1$$),
@@ -345,4 +395,5 @@ CREATE VIEW checks (name, store, model) AS VALUES
 		$$SELECT consumer, stream, version, row_number() OVER (PARTITION BY consumer, stream ORDER BY arrival)
 		FROM effects WHERE stream NOT IN (TABLE deleted_streams)$$,
 		$$SELECT 'subscriber', stream, version, version FROM model
+		UNION ALL SELECT 'subscriber', stream, version, version FROM readings
 		UNION ALL SELECT 'handler', stream, version, version FROM model WHERE type = 'team'$$);

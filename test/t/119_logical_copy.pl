@@ -71,7 +71,7 @@ subscribe('everything');
 my $sales = $new->query(q{SELECT stream_version('sale-1')});
 is($new->sqlstate($_), '25006', "the copy refuses: $_")
   for $APPEND, q{SELECT create_subscription('early')}, q{SELECT pause('billing')}, q{SELECT receive('mailer')},
-  q{SELECT archive('0')}, q{SELECT forget('user-1')}, q{SELECT register_event_type('Met', 1)};
+  q{SELECT archive('0')}, q{SELECT forget('user-1', everywhere => true)}, q{SELECT register_event_type('Met', 1)};
 
 # A restart sends a worker to every database, and one that served the copy would get in the subscription's way.
 $new->restart;
@@ -103,7 +103,7 @@ is_deeply(report($new, ['rows']), report($old, ['rows']), 'both have the same ro
 $new->query('DROP SUBSCRIPTION everything');
 
 $new->wait_for_query('SELECT system_identifier = (pg_control_system()).system_identifier FROM marker');
-is($new->query("SELECT * FROM verify($seal) WHERE problem NOT LIKE '%deleted%'"), '', 'the original\'s seal holds');
+is($new->query("SELECT * FROM verify($seal) WHERE problem !~ 'deleted|redacted|truncated|not sealed'"), '', 'the original\'s seal holds');
 pass('workers start on the copy, unprompted');
 is($early->sqlstate(q{SELECT append('new-1', 'Checked')}), $old->sqlstate(q{SELECT append('new-1', 'Checked')}),
 	'an open session knows the rules that were replicated');
@@ -122,7 +122,7 @@ run_sample_file($new, 'more_work');
 is($new->query(<<~'SQL'), 't', 'a read model equals a replay');
 	SELECT balance = (SELECT sum((data->>'amount')::int) FROM read_stream(account)) FROM balances WHERE account = 'account-0'
 	SQL
-is($new->query(q{SELECT * FROM verify() WHERE problem NOT LIKE '%deleted%'; SELECT name FROM projections WHERE stale}),
+is($new->query(q{SELECT * FROM verify() WHERE problem !~ 'deleted|redacted|truncated|not sealed'; SELECT name FROM projections WHERE stale}),
 	'', 'the seals hold, and nothing is stale');
 
 subscribe('too_little', dbname => 'partial');

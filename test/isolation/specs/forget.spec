@@ -39,6 +39,6 @@ permutation w_snapshot a_forget w_save w_commit w_load
 permutation w_begin w_delete a_forget w_commit w_load
 
 # No append slips past a new rule, whatever it has cached, and none goes uncounted.
-permutation w_begin w_append a_protect w_commit
+permutation w_begin w_append a_protect w_commit a_forget w_load
 permutation w_snapshot a_begin a_protect w_append a_commit w_commit a_forget w_load
 permutation w_snapshot a_begin a_register w_append a_commit w_commit

@@ -50,6 +50,8 @@ sub finish_sample
 	$node->wait_for_query($_) for (
 		q{SELECT every(status = 'failed') FROM projections WHERE on_error = 'stop'},
 		q{SELECT next_recorded_at IS NULL FROM archive_policies},
+		q{SELECT every(stream_count = 1) FROM stored_retention_policies},
+		q{SELECT NOT EXISTS (TABLE outdated_statistics)},
 		q{SELECT settled_position = head() FROM marker},
 		q{SELECT min(position) >= (SELECT max(position) FROM events WHERE stream ^@ 'account') FROM snapshot_series},
 		q{SELECT bool_and(position >= head()) AND EXISTS (TABLE time_marks) FROM indexes});

@@ -84,7 +84,7 @@ sub finish
 		${ $self->{$name} } = '';
 	}
 	$result{messages} =~ s/\nLOCATION:  .*//g;
-	($result{sqlstate}) = $result{messages} =~ /^(?:ERROR|FATAL|PANIC):  (\w{5}): /m;
+	($result{sqlstate}) = $result{messages} =~ /^(?:psql:\S+ )?(?:ERROR|FATAL|PANIC):  (\w{5}): /m;
 	my $lost = !$self->{psql} || $result{messages} =~ /^server closed the connection/m;
 	$result{sqlstate} //= $lost ? '08006' : '00000';
 	return \%result;

@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 
 #include "core/arguments.h"
-#include "types/fields.h"
+#include "core/fields.h"
 
 /* Shorter ways are written out in full, which keeps ordinary entries readable by themselves. */
 #define MIN_SHARED_STEPS 8
@@ -172,6 +172,55 @@ tree_take(JsonbValue *tree, const List *keys, JsonbParseState **taken)
 	take_below(tree, keys, 0, NULL, taken);
 }
 
+/* Takes whatever stands in a place where the pattern has a null. */
+static void
+take_like(JsonbValue *value, JsonbValue *pattern, Step *way, JsonbParseState **taken)
+{
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if (pattern->type == jbvNull && way != NULL)
+		take_value(value, way, taken);
+	else if (value->type == jbvArray && pattern->type == jbvArray)
+		for (int i = 0; i < Min(value->val.array.nElems, pattern->val.array.nElems); i++)
+			take_like(&value->val.array.elems[i], &pattern->val.array.elems[i],
+					  &(Step){way, NULL, i}, taken);
+	else if (value->type == jbvObject)
+		for (int i = 0; i < value->val.object.nPairs; i++)
+		{
+			JsonbPair *pair = &value->val.object.pairs[i];
+			JsonbPair *same =
+				find_pair(pattern, pair->key.val.string.val, pair->key.val.string.len);
+
+			if (same != NULL)
+				take_like(&pair->value, &same->value, &(Step){way, &pair->key}, taken);
+		}
+}
+
+void
+tree_take_where_null(JsonbValue *tree, JsonbValue *pattern, JsonbParseState **taken)
+{
+	take_like(tree, pattern, NULL, taken);
+}
+
+static bool
+has_below(JsonbValue *value, const List *keys, int depth)
+{
+	JsonbPair *pair = pair_at(value, keys, depth);
+
+	check_stack_depth();
+	for (int i = 0; value->type == jbvArray && i < value->val.array.nElems; i++)
+		if (has_below(&value->val.array.elems[i], keys, depth))
+			return true;
+	return pair != NULL &&
+		   (depth + 1 == list_length(keys) || has_below(&pair->value, keys, depth + 1));
+}
+
+bool
+tree_has(JsonbValue *tree, const List *keys)
+{
+	return has_below(tree, keys, 0);
+}
+
 Jsonb *
 taken_finish(JsonbParseState **taken)
 {
@@ -251,4 +300,17 @@ tree_put_back(JsonbValue *tree, Jsonb *taken)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("protected values do not fit their event"),
 				errhint("Run event_store.verify(), and restore what was changed from a backup."));
+}
+
+text *
+path_text(const char *first, const List *keys)
+{
+	StringInfoData path;
+	ListCell *cell;
+
+	initStringInfo(&path);
+	appendStringInfoString(&path, first);
+	foreach(cell, keys)
+		appendStringInfo(&path, ".%s", text_to_cstring(lfirst(cell)));
+	return cstring_to_text_with_len(path.data, path.len);
 }

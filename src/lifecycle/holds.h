@@ -1,0 +1,34 @@
+/*
+ * holds.h
+ *		What keeps an event from being truncated.
+ */
+#ifndef LIFECYCLE_HOLDS_H
+#define LIFECYCLE_HOLDS_H
+
+#include "consumer/checkpoint.h"
+#include "projection/definition.h"
+
+typedef struct Hold
+{
+	const char *cause;	 /* NULL if there is none; it names no stream and no key */
+	const char *command; /* that ends it or shows more, or NULL */
+} Hold;
+
+/* A consumer that reads the category. */
+typedef struct Reader
+{
+	Consumer *consumer;
+	Projection *reducer; /* resolved; NULL for any other consumer, or if it holds everything */
+	bool is_by_stream;
+	List *checkpoints;
+	Hold of_everything;
+	bool any_parked;
+	int64 parked_after; /* no parked key needs the events up to here */
+} Reader;
+
+/* A list of Reader.  It locks them, so that no replay of theirs begins until the commit. */
+extern List *readers_of_category(text *category);
+
+extern Hold hold_on_event(List *readers, const Event *stored);
+
+#endif

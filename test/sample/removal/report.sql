@@ -1,0 +1,1 @@
+INSERT INTO sample_questions VALUES ('TABLE retention_policies'), ($$SELECT state('sensors', 'sensor-1')$$);
