@@ -26,6 +26,11 @@ my %endings = (
 		project-1|{"title": "Bridge", "members": {"user-1": "Ann"}}
 		project-2|{"title": "Tunnel", "members": {"user-2": "Robert"}}
 		ROWS
+	tenants => <<~'ROWS',
+		1
+		invoice-1@globex|7
+		invoice-1@globex|1|{"amount": 7}
+		ROWS
 	orders => <<~'ROWS');
 		order-1|Confirmed|cup|1
 		order-1|Confirmed|tea|2
