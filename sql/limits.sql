@@ -93,6 +93,24 @@ SET app.tenant = '';
 SELECT append('order-1@', 'Made');
 RESET ROLE;
 
+-- It runs as its owner, whatever the caller's path and temporary tables.
+CREATE TABLE app.members AS SELECT 'acme' AS tenant;
+CREATE FUNCTION app.looked_up() RETURNS text LANGUAGE sql SET search_path = app AS 'TABLE members';
+CREATE FUNCTION app.who() RETURNS text LANGUAGE sql STABLE RETURN (current_user = session_user)::text;
+SELECT limit_access('regress_pool', tenant_from => 'app.looked_up');
+SET ROLE regress_pool;
+CREATE TEMP TABLE members AS SELECT 'beta' AS tenant;
+SELECT current_tenant();
+DROP TABLE members;
+RESET ROLE;
+SELECT limit_access('regress_pool', tenant_from => 'app.who');
+SET ROLE regress_pool;
+SELECT current_tenant();
+RESET ROLE;
+SELECT limit_access('regress_pool', tenant_from => 'app.tenant');
+DROP TABLE app.members;
+DROP FUNCTION app.looked_up, app.who;
+
 -- A second call leaves the other limit, and so does grant_access.
 SELECT limit_access('regress_acme', '{user}'), grant_access('regress_acme', 'write');
 SELECT grant_access('regress_acme', 'admin');

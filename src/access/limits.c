@@ -15,8 +15,8 @@
 #include "utils/varlena.h"
 
 #include "access/limits.h"
-#include "access/rights.h"
 #include "access/tenant.h"
+#include "access/tenant_function.h"
 #include "core/arguments.h"
 #include "core/compat.h"
 #include "core/extension.h"

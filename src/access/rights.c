@@ -9,7 +9,6 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
@@ -20,6 +19,7 @@
 #include "utils/syscache.h"
 
 #include "access/rights.h"
+#include "access/tenant_function.h"
 #include "core/arguments.h"
 #include "core/extension.h"
 #include "core/owner.h"
@@ -175,16 +175,9 @@ find_function(AccessLimit *limit, const char *schema, const char *name, const ch
 	limit->function_name = quote_qualified_identifier(schema, name);
 	if (!OidIsValid(function) || !is_tenant_function(function))
 		return;
-	limit->function_owner = function_author(function);
-	if (limit->function_owner == get_role_oid(owner, true) || is_admin(limit->function_owner))
+	if (function_author(function) == get_role_oid(owner, true) ||
+		is_admin(function_author(function)))
 		limit->function = function;
-}
-
-bool
-is_tenant_function(Oid function)
-{
-	return get_func_prokind(function) == PROKIND_FUNCTION && get_func_nargs(function) == 0 &&
-		   get_func_rettype(function) == TEXTOID && !get_func_retset(function);
 }
 
 static void

@@ -25,7 +25,6 @@ typedef struct AccessLimit
 	/* The tenant_from, if there is one.  The function is invalid if it is gone or not trusted. */
 	char *function_name;
 	Oid function;
-	Oid function_owner;
 } AccessLimit;
 
 typedef struct Rights
@@ -45,9 +44,6 @@ extern const Rights *caller_rights(void);
 
 /* Is it kept from reading some streams, or all? */
 extern bool caller_is_limited(void);
-
-/* Can it serve as a tenant_from? */
-extern bool is_tenant_function(Oid function);
 
 /* Has all cached plans made again as soon as anybody's rights may have changed. */
 extern void rights_watch_plans(void);

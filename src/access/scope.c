@@ -4,66 +4,16 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
-#include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 
 #include "access/scope.h"
 #include "access/tenant.h"
+#include "access/tenant_function.h"
 #include "core/extension.h"
-#include "core/memo.h"
-#include "core/role.h"
 #include "core/text.h"
 
 static const char *const level_names[LEVEL_COUNT] = {"read", "write"};
-
-static void *
-plan_call(const void *function)
-{
-	return expression_planner((Expr *) makeFuncExpr(*(const Oid *) function, TEXTOID, NIL,
-													DEFAULT_COLLATION_OID, InvalidOid,
-													COERCE_EXPLICIT_CALL));
-}
-
-/* Planning inlines a function in SQL, which would otherwise be parsed again for each call. */
-static Expr *
-planned_call(Oid function)
-{
-	StringInfoData key;
-
-	initStringInfo(&key);
-	appendStringInfoString(&key, "tenant_from");
-	appendBinaryStringInfo(&key, (const char *) &function, sizeof(function));
-	return memo_get(&key, plan_call, &function);
-}
-
-/* It runs as its owner with a safe path, so the caller can neither change its meaning nor be harmed. */
-static text *
-call_tenant_function(const AccessLimit *limit)
-{
-	ExprContext *context = CreateStandaloneExprContext();
-	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-	RoleSwitch previous;
-	text *tenant = NULL;
-	Datum result;
-	bool isnull;
-
-	check_stack_depth();
-	context->ecxt_per_query_memory = context->ecxt_per_tuple_memory;
-	previous = role_become(limit->function_owner, NULL);
-	result = ExecEvalExpr(ExecInitExpr(planned_call(limit->function), NULL), context, &isnull);
-	role_restore(previous);
-
-	MemoryContextSwitchTo(caller);
-	if (!isnull)
-		tenant = DatumGetTextPCopy(result);
-	FreeExprContext(context, true);
-	return tenant != NULL && VARSIZE_ANY_EXHDR(tenant) > 0 ? tenant : NULL;
-}
 
 /* Returns false if the grant gives no stream now. */
 static bool
@@ -76,7 +26,8 @@ resolve_limit(const AccessLimit *limit, ScopePart *part)
 		return false;
 	if (limit->function_name != NULL)
 	{
-		if (!OidIsValid(limit->function) || (part->tenant = call_tenant_function(limit)) == NULL)
+		if (!OidIsValid(limit->function) ||
+			(part->tenant = call_tenant_function(limit->function)) == NULL)
 			return false;
 	}
 	else if (limit->tenant != NULL)

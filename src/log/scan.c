@@ -18,6 +18,9 @@
 /* Each holds two buffer pins.  Beyond this many, the whole log is read and filtered. */
 #define MAX_MERGED_CATEGORIES 64
 
+/* A B-tree scan tests all of a page's entries within its bounds before it returns the first. */
+#define FIRST_POSITIONS_AFTER_RESTART 8
+
 typedef struct Source
 {
 	TableScan scan;
@@ -31,6 +34,8 @@ struct LogScan
 	ScanDirection direction;
 	bool is_by_category;
 	binaryheap *merge; /* of the sources that have an event; unused if there is just one */
+	int64 rest_after;  /* what a restarted scan has put off, unless the range is empty */
+	int64 rest_through;
 	Source *current;
 	int source_count;
 	Source sources[FLEXIBLE_ARRAY_MEMBER];
@@ -96,10 +101,10 @@ log_scan_feed(Table *events, const NameSet *categories, int64 after, int64 throu
 	return scan;
 }
 
-/* Starts a scan of the feed anew, over other positions. */
-void
-log_scan_restart(LogScan *scan, int64 after, int64 through)
+static void
+restart_sources(LogScan *scan, int64 after, int64 through)
 {
+	scan->rest_after = scan->rest_through = 0;
 	for (int i = 0; i < scan->source_count; i++)
 	{
 		IndexBound bounds[MAX_SCAN_KEYS];
@@ -112,6 +117,26 @@ log_scan_restart(LogScan *scan, int64 after, int64 through)
 	scan->merge = NULL;
 }
 
+/* Starts a scan of the feed anew, over other positions.  The caller often wants only the first. */
+void
+log_scan_restart(LogScan *scan, int64 after, int64 through)
+{
+	if (scan->source_count > 1 || through - after <= FIRST_POSITIONS_AFTER_RESTART)
+		restart_sources(scan, after, through);
+	else if (ScanDirectionIsForward(scan->direction))
+	{
+		restart_sources(scan, after, after + FIRST_POSITIONS_AFTER_RESTART);
+		scan->rest_after = after + FIRST_POSITIONS_AFTER_RESTART;
+		scan->rest_through = through;
+	}
+	else
+	{
+		restart_sources(scan, through - FIRST_POSITIONS_AFTER_RESTART, through);
+		scan->rest_after = after;
+		scan->rest_through = through - FIRST_POSITIONS_AFTER_RESTART;
+	}
+}
+
 static inline bool
 advance(Source *source)
 {
@@ -119,6 +144,18 @@ advance(Source *source)
 		return false;
 	event_from_row(&source->event, source->scan.row);
 	return true;
+}
+
+static inline Source *
+advance_only_source(LogScan *scan)
+{
+	while (!advance(&scan->sources[0]))
+	{
+		if (scan->rest_after >= scan->rest_through)
+			return NULL;
+		restart_sources(scan, scan->rest_after, scan->rest_through);
+	}
+	return &scan->sources[0];
 }
 
 /* A binaryheap keeps its greatest element on top, so that must be the one that comes first. */
@@ -158,7 +195,7 @@ log_scan_next(LogScan *scan)
 	do
 	{
 		if (scan->source_count == 1)
-			scan->current = advance(&scan->sources[0]) ? &scan->sources[0] : NULL;
+			scan->current = advance_only_source(scan);
 		else
 			scan->current = advance_merge(scan);
 		if (scan->current == NULL)
