@@ -80,11 +80,13 @@ tenant_function_named(text *name, Oid role)
 
 	if (!OidIsValid(function) || !is_tenant_function(function) ||
 		isAnyTempNamespace(get_func_namespace(function)))
-		ereport(ERROR,
-				errcode(OidIsValid(function) ? ERRCODE_INVALID_FUNCTION_DEFINITION
-											 : ERRCODE_UNDEFINED_FUNCTION),
-				errmsg("\"%s\" is not a lasting function () RETURNS text", text_to_cstring(name)),
-				errhint("Give the function's name, without parentheses."));
+		ereport(
+			ERROR,
+			errcode(OidIsValid(function) ? ERRCODE_INVALID_FUNCTION_DEFINITION
+										 : ERRCODE_UNDEFINED_FUNCTION),
+			errmsg("\"%s\" is not a usable function () RETURNS text", text_to_cstring(name)),
+			errhint(
+				"Give the name, without parentheses, of one that is neither temporary nor IMMUTABLE."));
 	if (!has_privs_of_role(GetUserId(), function_author(function)))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of function %s", text_to_cstring(name)),

@@ -80,11 +80,12 @@ refuse_all(const Rights *rights, Level level)
 				errdetail("A dump of only the schema carries a role's level and not its limits."),
 				errhint("Call limit_access for it again."));
 	if (!OidIsValid(limit->function))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("function %s(), which gives role \"%s\" its tenant, is missing or has "
-					   "another owner",
-					   limit->function_name, role),
-				errhint("Create it again as its former owner, or call limit_access again."));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("function %s(), which gives role \"%s\" its tenant, is missing, unfit or has "
+				   "another owner",
+				   limit->function_name, role),
+			errhint("Create it again as its former owner, or call limit_access again."));
 	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("role \"%s\" has no tenant now", role),
 			errdetail("Function %s() returned null or an empty string.", limit->function_name),

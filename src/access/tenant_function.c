@@ -24,11 +24,13 @@
 #include "core/owner.h"
 #include "core/role.h"
 
+/* Planning would turn an immutable one into a constant: the first caller's tenant, for all. */
 bool
 is_tenant_function(Oid function)
 {
 	return get_func_prokind(function) == PROKIND_FUNCTION && get_func_nargs(function) == 0 &&
-		   get_func_rettype(function) == TEXTOID && !get_func_retset(function);
+		   get_func_rettype(function) == TEXTOID && !get_func_retset(function) &&
+		   func_volatile(function) != PROVOLATILE_IMMUTABLE;
 }
 
 static bool

@@ -20,6 +20,23 @@ CREATE FUNCTION add_currency(data jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE RE
 SELECT register_event_type('account', 1, '$.amount >= 0'), register_event_type('account', 2, upcast => 'add_currency'),
 	protect('user', '{name}'), set_archive_policy('team', '1 s'), set_retention('sensor', '2 s', 20);
 
+-- Tenants. A stream's is its last digit, and these functions run as a role that is limited to one.
+
+SELECT enable_tenants('(\d)$');
+CREATE ROLE limited;
+CREATE FUNCTION chosen_tenant() RETURNS text LANGUAGE sql STABLE RETURN current_setting('torture.tenant');
+SELECT limit_access('limited', tenant_from => 'chosen_tenant'), grant_access('limited', 'write');
+
+CREATE FUNCTION tenants_events() RETURNS SETOF events LANGUAGE sql STABLE SECURITY DEFINER
+	BEGIN ATOMIC TABLE events; END;
+CREATE FUNCTION tenants_feed(tenant text) RETURNS SETOF event LANGUAGE sql SECURITY DEFINER
+	BEGIN ATOMIC SELECT set_config('torture.tenant', tenant, true); SELECT * FROM read_all(); END;
+CREATE FUNCTION tenants_append(stream text, events jsonb) RETURNS bigint LANGUAGE sql SECURITY DEFINER
+	BEGIN ATOMIC SELECT set_config('torture.tenant', right(stream, 1), true); SELECT append_batch(stream, events); END;
+ALTER FUNCTION tenants_events OWNER TO limited;
+ALTER FUNCTION tenants_feed OWNER TO limited;
+ALTER FUNCTION tenants_append OWNER TO limited;
+
 -- Consumers
 
 -- Depends on each event, and on their order.
@@ -115,12 +132,14 @@ DECLARE
 	last bigint;
 BEGIN
 	PERFORM pg_advisory_xact_lock_shared(hashtext(target));
-	CASE pick(11)
+	CASE pick(12)
 	WHEN 10 THEN
 		found := some_stream('sensor');
 		batch := jsonb_build_object('amount', pick(1000));
 		INSERT INTO readings VALUES (found, append(found, 'sensor', batch), batch);
 		RETURN NULL;
+	WHEN 11 THEN
+		last := tenants_append(target, batch);
 	WHEN 7 THEN
 		found := coalesce(lock_state('on_demand', target)->>'digest', '');
 		ASSERT found = (SELECT links(stream, version, data ORDER BY version) FROM model WHERE stream = target),
@@ -186,6 +205,15 @@ BEGIN
 	WHERE found.version > 0;
 END $$;
 
+CREATE FUNCTION inspect_tenant() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	tenant constant text := set_config('torture.tenant', pick(10)::text, true);
+BEGIN
+	ASSERT (SELECT links(stream, version, data ORDER BY stream, version) FROM tenants_events() WHERE type <> 'sensor')
+		= (SELECT links(stream, version, data ORDER BY stream, version) FROM model WHERE right(stream, 1) = tenant),
+		format('the events of tenant %s differ from the model', tenant);
+END $$;
+
 -- The lock keeps the model from having to know whether a racing append came before the erasure.
 CREATE FUNCTION erase(target text, whole bool) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -195,7 +223,7 @@ BEGIN
 		DELETE FROM model WHERE stream = target;
 		INSERT INTO deleted_streams VALUES (target) ON CONFLICT DO NOTHING;
 	ELSIF NOT whole THEN
-		PERFORM forget(target);
+		PERFORM forget(target, tenant => right(target, 1));
 		UPDATE model SET data = data || '{"name": null}' WHERE stream = target;
 	END IF;
 END $$;
@@ -282,6 +310,7 @@ BEGIN
 			CASE job
 			WHEN 'write' THEN written := write();
 			WHEN 'administer' THEN PERFORM inspect() FROM generate_series(1, pick(2)); PERFORM administer();
+				PERFORM inspect_tenant() WHERE pick(20) = 0;
 			END CASE;
 		EXCEPTION WHEN SQLSTATE 'VE001' OR SQLSTATE 'VE003' OR SQLSTATE 'VE005' OR deadlock_detected THEN
 			RAISE NOTICE 'refused % %', SQLSTATE, job;
@@ -373,6 +402,9 @@ CREATE VIEW checks (name, store, model) AS VALUES
 	('feed order', $$SELECT stream, links(stream, version, data ORDER BY position)
 		FROM read_all() WHERE type <> 'sensor' GROUP BY 1$$,
 		'TABLE model_chains'),
+	('tenants', $$SELECT t, stream, version, data FROM generate_series(0, 9) t, tenants_feed(t::text)
+		WHERE type <> 'sensor'$$,
+		'SELECT right(stream, 1)::int, stream, version, data FROM model'),
 	('tags', $$SELECT stream, version FROM read_tagged('[{"tags": ["t1"]}, {"types": ["team"]}]')$$,
 		$$SELECT stream, version FROM model WHERE tags = '{t1}' OR type = 'team'$$),
 	('verify()', $$SELECT DISTINCT stream, problem ~ 'deleted' FROM verify() WHERE problem !~ 'was (redacted|truncated)'$$,

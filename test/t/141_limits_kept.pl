@@ -7,6 +7,7 @@ use PostgreSQL::Test::Utils qw(append_to_file run_log);
 use Test::More;
 
 use EventStore::Test qw(start_node wait_until);
+use EventStore::Test::Health qw(cures finds);
 
 my $node = start_node('main', settings => q{search_path = 'public, event_store'});
 my $folder = PostgreSQL::Test::Utils::tempdir();
@@ -71,6 +72,7 @@ is(rights_in('schema_only'), $NONE, 'a dump of the schema leaves limited roles n
 $node->query(q{SELECT grant_access('acme', 'write'), grant_access('users', 'read'), limit_access('users', '{user}')},
 	dbname => 'schema_only');
 is(rights_in('schema_only'), '42501, 42501, user-1, 42501, 42501', 'until limit_access, and not grant_access, says what');
+finds($node, 'unusable_limit', dbname => 'schema_only', words => qr/^(?:acme|pool): role is limited/);
 
 run_or_die(qw(pg_restore --exit-on-error --schema-only --dbname=in_steps), "$folder/custom");
 my $early = $node->session(dbname => 'in_steps', user => 'acme');
@@ -148,5 +150,8 @@ for my $tenant (qw(acme beta acme))
 		SQL
 	is($clients{careless}->sqlstate('TABLE events'), '42501', 'and leaves it to no other client');
 }
+
+$admin->query('DROP FUNCTION chosen');
+cures($node, 'unusable_limit', words => qr/^pool: role has no tenant, as function public.chosen/);
 
 done_testing();

@@ -39,10 +39,11 @@ my ($OWN, $RIVAL, $ABSENT) = qw(account-mine@own account-classified@rival accoun
 my $node = start_sample('main', allows_streaming => 1);
 my %sample = sample_calls($node);
 my $admin = $node->session;
-$admin->query('\i test/t/130_tenants.sql');
+$admin->query('\i test/t/140_tenants.sql');
 $node->wait_for_query($_) for (
 	q{SELECT count(DISTINCT stream) = 2 FROM state_snapshots WHERE stream ~ '^account-(mine|classified)@'},
 	q{SELECT status = 'failed' FROM projections WHERE name = 'halted'},
+	q{SELECT held_by IS NOT NULL FROM retention_policies WHERE category = 'gauge'},
 	q{SELECT every(position >= head()) FROM indexes});
 $admin->sqlstate("SELECT append('$RIVAL', 'Met', expected_version => 0)") eq 'VE001' or die "no conflict\n";
 

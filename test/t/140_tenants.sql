@@ -71,4 +71,10 @@ SELECT count(*) FROM receive('post', 1, lease => '1 hour');
 -- An erasure stays pending while its key cannot be replayed.
 INSERT INTO faults SELECT 'erasing', 'person' || id, 1, '22000' FROM tenants;
 SELECT pause('erasing');
-SELECT forget('person' || id) FROM tenants;
+SELECT forget('person' || id, tenant) FROM tenants;
+
+SELECT append('gauge' || id, 'Met', jsonb_build_object('note', word, 'card', word), tags => CASE n WHEN 4 THEN ARRAY[word] END)
+FROM generate_series(1, 6) n, tenants ORDER BY n;
+SELECT truncate_stream('gauge' || id, 3) FROM tenants;
+SELECT redact(position, '{data.card}') FROM read_all(categories => '{gauge}') WHERE version = 6;
+SELECT set_retention('gauge', max_count => 1);
