@@ -19,7 +19,7 @@ sub sensors
 	$database->query(<<~"SQL");
 		CREATE TABLE days (day date PRIMARY KEY, total bigint NOT NULL DEFAULT 0);
 		CREATE FUNCTION add(s days, e event_store.event) RETURNS days RETURN ROW(s.day, s.total + (e.data->>'n')::int)::days;
-		CREATE FUNCTION day_of(e event_store.event) RETURNS text RETURN e.recorded_at::date::text;
+		CREATE FUNCTION day_of(e event_store.event) RETURNS date RETURN e.recorded_at::date;
 		SELECT event_store.create_projection('days', 'add', key => 'day_of');
 		SELECT event_store.set_retention('sensor', '100 years', sealed => $sealed);
 		SQL
