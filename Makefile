@@ -3,7 +3,7 @@
 
 PG_CONFIG ?= pg_config
 HARNESS_TARGETS = test accept demo psql bench fuzz sanitize torture lint format dist deb distcheck \
-	image imagecheck console screenshot
+	image imagecheck console screenshot screentimes
 
 # These targets install PostgreSQL if need be, so they must not depend on PGXS.
 ifneq ($(filter $(HARNESS_TARGETS),$(MAKECMDGOALS)),)

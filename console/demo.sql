@@ -7,6 +7,7 @@ SELECT event_store.enable_tenants();
 SELECT event_store.create_index('correlation', 'metadata.correlation_id');
 SELECT event_store.create_index('customer', 'data.customer', categories => '{order}');
 SELECT event_store.set_archive_policy('payment', '2 minutes');
+SELECT event_store.set_retention('payment', max_age => '1 year');
 
 CREATE TABLE orders (
   id text PRIMARY KEY,

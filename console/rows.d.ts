@@ -28,7 +28,7 @@ interface Stream {
   category: string;
   tenant: string | null;
   version: number;
-  first_version: number | null;
+  first_version: number;
   created_at: string;
   archived_version: number;
   status: string;
@@ -81,7 +81,7 @@ interface Rows {
   storage: { live_events: number; live_bytes: number; archived_events: number; archived_bytes: number };
   stream: Stream;
   stream_ahead: { stream: string };
-  streams: Stream;
+  streams: Omit<Stream, 'first_version'>;
   timeline: Listed & Excerpt & { tags: string[] | null; is_cut: boolean };
   timer_backlog: {
     overdue_streams: number; overdue_since: string | null; failing_streams: number;

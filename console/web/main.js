@@ -88,6 +88,10 @@ const startUp = new Live(visit.signal, async (signal) => {
       'Start the console on another database, or run this here as a superuser.'),
     command('CREATE EXTENSION event_store;'));
   }
+  if (session.version === '0.1.0') {
+    return card(null, empty('The console needs event_store 0.2.0 or later', 'Install that, and run this as a superuser.'),
+      command('ALTER EXTENSION event_store UPDATE;'));
+  }
   allowActions(mayChange ? session.actions : []);
   addEventListener('hashchange', navigate);
   addEventListener('keydown', shortcut);

@@ -152,6 +152,20 @@ test('a long stream comes in pages, and follows appends', async () => {
   await shows(versions, Array.from({ length: 25 }, (_, i) => `${36 - i}`));
 });
 
+test('a truncated stream starts at its cut, and a deleted one says so', async () => {
+  sql("SELECT event_store.append('meter-1', 'Read', jsonb_build_object('value', n)) FROM generate_series(1, 5) n");
+  sql("SELECT event_store.wait_for('fulfilment')");
+  sql("SELECT event_store.truncate_stream('meter-1', 4)");
+  await open('stream', { name: 'meter-1', version: 1 });
+  await shows(fact('Truncated before'), 'version 4');
+  await shows(page.locator('.timeline header button'), ['5', '4']);
+  await shows(page.locator('.changes td'), ['value', '3', '4']);
+
+  sql("SELECT event_store.delete_stream('meter-1')");
+  await open('stream', { name: 'meter-1' });
+  await shows(page.locator('.empty strong'), 'This stream was deleted');
+});
+
 test('a reducer that fails leaves the timeline working', async () => {
   await open('stream', { name: 'account-2@globex' });
   await shows(card('State').getByRole('alert'), /invalid input syntax for type numeric: "lots"22P02/);
@@ -298,6 +312,15 @@ test('dead letters are retried and skipped', async () => {
   await shows(column('Event', card('Latest skipped events')), '4');
 });
 
+test('a stopped projection shows its error, and skips the event', async () => {
+  sql(`CREATE FUNCTION check_amount(e event_store.event) RETURNS void BEGIN ATOMIC SELECT (e.data->>'amount')::numeric; END;
+    SELECT event_store.create_projection('strict', handler => 'check_amount', categories => '{account}', on_error => 'stop')`);
+  await open('consumer', { name: 'strict' });
+  await shows(page.locator('.notice.bad'), /^Stopped at event 4invalid input syntax/);
+  await act(button('Skip'), "SELECT event_store.skip('strict', at_position => 4);");
+  await shows(page.locator('.notice.bad strong'), 'Stopped at event 5');
+});
+
 test('an action that fails says why', async () => {
   sql("SELECT event_store.create_subscription('brief')");
   await open('consumer', { name: 'brief' });
@@ -323,10 +346,19 @@ test('timers are listed in pages, and cancelled', async () => {
   assert.equal(sql('SELECT count(*) FROM event_store.timers'), '60');
 });
 
+test('a timer that fails shows its error', async () => {
+  sql(`SELECT event_store.set_timer('alarm-1', 'ring', now(), 'Rang');
+    SELECT event_store.register_event_type('Rang', validate => 'exists($.volume)')`);
+  await open('timers', { failing: 'on' });
+  await shows(column('Stream'), 'alarm-1');
+  await shows(column('Error'), /Rang.*attempt/);
+});
+
 test('storage has its sizes, policies and indexes', async () => {
   await open('storage');
   await shows(fact('Live size'), /^[\d.,]+ [kM]B$/);
   await shows(card('Archive policies').locator('td'), /^invoice\n30 days\n0\n/);
+  await shows(card('Retention policies').locator('td'), /^scan\nany time\n1000\nyes\n0\n/);
   await shows(column('Field'), ['metadata.correlation_id', 'data.customer.id']);
 });
 
@@ -398,6 +430,15 @@ test('a role that is limited to a tenant sees only that', async () => {
   await shows(page.locator('.empty strong'), 'No timers are set');
   await open('event', { position: 7 }, acme);
   await shows(page.locator('.empty strong'), 'There is no such event');
+});
+
+test('a search goes on beyond its first step', async () => {
+  sql("INSERT INTO event_store.events (stream, type) SELECT 'filler-' || n, 'Filled' FROM generate_series(1, 51000) n");
+  await open('streams', { tenant: 'globex' });
+  await shows(column('Stream'), ['account-2', 'account-3', 'invoice-2', 'order-2', 'parcel-2'].map((name) => `${name}@globex`));
+  sql("SELECT event_store.append('account-4', 'Opened', '{\"amount\": 0}')");
+  await open('feed', { type: 'Opened' });
+  await shows(column('Stream'), ['account-4', 'account-1@acme']);
 });
 
 test('a database with no store says so, and then has empty screens', async () => {

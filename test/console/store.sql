@@ -4,6 +4,7 @@
 SELECT event_store.enable_tenants();
 SELECT event_store.create_index('customer', 'data.customer.id', categories => '{order}');
 SELECT event_store.set_archive_policy('invoice', '30 days');
+SELECT event_store.set_retention('scan', max_count => 1000);
 
 INSERT INTO event_store.events (stream, type, data, tags, recorded_at) VALUES
 	('account-1@acme', 'Opened', '{"amount": 9007199254740993.10, "owner": "Q"}', NULL, '2020-01-01 10:00+00'),

@@ -14,8 +14,13 @@ my $node = start_node();
 $node->safe_psql('postgres', slurp_file('test/console/store.sql'));
 $node->query("CREATE DATABASE $_") for qw(shop blank);
 
-# The demo of "make console".
-$node->safe_psql('shop', slurp_file('console/demo.sql') . ("SELECT shop_tick();\n" x 3));
+# The demo of "make console", whose shop must go on trading if a visitor pauses its mailer.
+$node->safe_psql('shop', slurp_file('console/demo.sql') . <<~'SQL');
+	SELECT shop_tick();
+	SELECT shop_tick();
+	SELECT event_store.pause('mailer');
+	SELECT shop_tick();
+	SQL
 is($node->query(<<~'SQL', dbname => 'shop'), "\n\nstock-cup|t", 'the demo has a parked key and timers');
 	SELECT event_store.wait_for('stock', allow_parked => true);
 	SELECT event_store.wait_for('order_process');

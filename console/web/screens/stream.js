@@ -20,7 +20,7 @@ function streamFacts(stream) {
     Category: link('streams', { category: stream.category }, stream.category),
     Tenant: stream.tenant !== null && link('streams', { tenant: stream.tenant }, stream.tenant),
     Version: number(stream.version),
-    'Truncated before': (stream.first_version ?? 1) > 1 && `version ${number(stream.first_version)}`,
+    'Truncated before': stream.status !== 'deleted' && stream.first_version > 1 && `version ${number(stream.first_version)}`,
     'Archived through': stream.archived_version > 0 && `version ${number(stream.archived_version)}`,
     Created: time(stream.created_at),
     Timers: link('timers', { stream: stream.stream }, 'Show'),
@@ -95,7 +95,7 @@ class History {
   }
 
   get #first() {
-    return Math.min(this.#stream.first_version ?? this.#stream.version, this.#stream.version);
+    return Math.min(this.#stream.first_version, this.#stream.version);
   }
 
   get #version() {

@@ -19,7 +19,7 @@ export function categoryField({ params, signal }) {
   return [field('Category', input(params, 'category', { list: 'categories' })), suggestions];
 }
 
-/** @param {Stream[]} streams */
+/** @param {Rows['streams'][]} streams */
 function streamTable(streams) {
   return streams.length > 0 && table(streams, (row) => row.stream, [
     ['Stream', (row) => streamLink(row.stream)],
