@@ -45,7 +45,7 @@ typedef struct Findings
 	int64 stream_count;
 	TimestampTz due_at;
 	Hold hold;
-	bool left_some;
+	int64 behind_count; /* the streams that had more than their share to lose */
 } Findings;
 
 typedef struct Policy
@@ -80,15 +80,15 @@ findings_at(QueryResult row, int first)
 					  DatumGetTimestampTz(query_value(row, 0, first + 1)),
 					  {optional_cstring(query_value(row, 0, first + 2)),
 					   optional_cstring(query_value(row, 0, first + 3))},
-					  DatumGetBool(query_value(row, 0, first + 4))};
+					  DatumGetInt64(query_value(row, 0, first + 4))};
 }
 
 static bool
 read_policy(int32 id, Policy *policy)
 {
 	QueryResult row = store_query(
-		"SELECT category, max_age, max_count, stream_count, due_at, held_by, held_command, false,"
-		" last_stream, pass_stream_count, pass_due_at, pass_held_by, pass_held_command, pass_left_some"
+		"SELECT category, max_age, max_count, stream_count, due_at, held_by, held_command, behind_count,"
+		" last_stream, pass_stream_count, pass_due_at, pass_held_by, pass_held_command, pass_behind_count"
 		" FROM event_store.stored_retention_policies WHERE id = $1",
 		ARG_INT4(id));
 
@@ -108,8 +108,8 @@ save_policy(const Policy *policy, int64 removed)
 
 #define FINDINGS \
 	"(stream_count, due_at, held_by, held_command, last_stream, pass_stream_count," \
-	" pass_due_at, pass_held_by, pass_held_command, pass_left_some)"
-#define NEW_FINDINGS "($3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
+	" pass_due_at, pass_held_by, pass_held_command, pass_behind_count, behind_count)"
+#define NEW_FINDINGS "($3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
 	store_query(
 		"UPDATE event_store.stored_retention_policies"
 		" SET removed_events = removed_events + $2, " FINDINGS " = " NEW_FINDINGS
@@ -117,7 +117,8 @@ save_policy(const Policy *policy, int64 removed)
 		ARG_TEXT(policy->category), ARG_INT8(removed), ARG_INT8(last->stream_count),
 		ARG_TIME(last->due_at), ARG_CSTRING(last->hold.cause), ARG_CSTRING(last->hold.command),
 		ARG_TEXT(policy->last_stream), ARG_INT8(pass->stream_count), ARG_TIME(pass->due_at),
-		ARG_CSTRING(pass->hold.cause), ARG_CSTRING(pass->hold.command), ARG_BOOL(pass->left_some));
+		ARG_CSTRING(pass->hold.cause), ARG_CSTRING(pass->hold.command),
+		ARG_INT8(pass->behind_count), ARG_INT8(last->behind_count));
 }
 
 static void
@@ -128,7 +129,7 @@ note_cut(PolicyStep *step, const Cut *cut)
 
 	step->removed += cut->count;
 	pass->stream_count++;
-	pass->left_some |= cut->has_more;
+	pass->behind_count += cut->has_more;
 	if (pass->hold.cause == NULL)
 		pass->hold = cut->hold;
 	if (policy->max_age != (Datum) 0 && cut->next_recorded_at != DT_NOEND)
@@ -163,15 +164,18 @@ cut_next_streams(void *arg)
 		"SELECT name FROM event_store.stored_streams WHERE name >= $1 AND name < $1 || '.' AND name > $2"
 		" AND status <> 'd' AND event_store.category(name) = $1 ORDER BY name LIMIT $3",
 		ARG_TEXT(policy->category), ARG_TEXT(policy->last_stream), ARG_INT4(STEP_STREAMS));
-	int64 stream_count = Max(policy->last_pass.stream_count, (int64) streams.count);
+	int64 sharers = policy->last_pass.behind_count > 0
+						? policy->last_pass.behind_count
+						: Max(policy->last_pass.stream_count, (int64) streams.count);
 	CutLimits limits = {
 		0, policy->max_age != (Datum) 0 ? time_before(step->now, policy->max_age) : DT_NOBEGIN,
-		step->now - GIVEN_IDS_STAY, Max(LEAST_SHARE, STEP_EVENTS / Max(stream_count, 1))};
+		step->now - GIVEN_IDS_STAY, Max(LEAST_SHARE, STEP_EVENTS / Max(sharers, 1))};
 	uint64 row = 0;
 
 	truncation_start(&step->truncation, policy->category, true);
 	for (; row < streams.count && step->removed < STEP_EVENTS; row++)
 	{
+		text *previous = policy->last_stream;
 		text *stream = policy->last_stream = DatumGetTextPP(query_value(streams, row, 0));
 		Cut cut;
 
@@ -182,6 +186,14 @@ cut_next_streams(void *arg)
 				stream_version(&step->truncation.log, stream, GetActiveSnapshot()) -
 				policy->max_count + 1;
 		cut = truncation_add(&step->truncation, stream, limits);
+
+		/* A stream that fills a step by itself gets the next one too, and saves whole passes. */
+		if (cut.has_more && cut.count == STEP_EVENTS && VARSIZE_ANY_EXHDR(previous) > 0)
+		{
+			policy->last_stream = previous;
+			step->removed += cut.count;
+			break;
+		}
 		note_cut(step, &cut);
 	}
 	truncation_finish(&step->truncation);
@@ -252,7 +264,7 @@ retention_step(const TaskSpec *task)
 		policy->pass = (Findings){.due_at = DT_NOEND};
 	}
 	save_policy(policy, step.removed);
-	if (!is_at_end || found->left_some)
+	if (!is_at_end || found->behind_count > 0)
 		return (TaskOutcome){.again = true};
 	return (TaskOutcome){.again = found->hold.cause != NULL,
 						 .rest_ms =

@@ -8,6 +8,7 @@ CREATE TABLE event_store.stored_retention_policies (
 	removed_events bigint NOT NULL DEFAULT 0,
 	-- What the last whole pass found. The time is when the first event that it left was due to go.
 	stream_count bigint NOT NULL DEFAULT 0,
+	behind_count bigint NOT NULL DEFAULT 0,
 	due_at timestamptz NOT NULL DEFAULT 'infinity',
 	held_by text,
 	held_command text,
@@ -17,7 +18,7 @@ CREATE TABLE event_store.stored_retention_policies (
 	pass_due_at timestamptz NOT NULL DEFAULT 'infinity',
 	pass_held_by text,
 	pass_held_command text,
-	pass_left_some bool NOT NULL DEFAULT false
+	pass_behind_count bigint NOT NULL DEFAULT 0
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.stored_retention_policies', '');
 

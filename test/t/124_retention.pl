@@ -97,6 +97,11 @@ $node->wait_for_query(q{SELECT removed_events, lag_time = '0' FROM retention_pol
 is($session->query(q{SELECT string_agg(stream, ' ') FROM events WHERE stream ^@ 'c'}),
 	'c-1 c c!-1 c!-2 cc-1', 'a pass of several steps leaves young events and other categories');
 
+$session->query(q{INSERT INTO events (stream, type) SELECT 'h-' || least(i, 3), 'T' FROM generate_series(1, 110000) i});
+$session->query(q{SELECT set_retention('h', max_count => 1)});
+$node->wait_for_query(q{SELECT removed_events FROM retention_policies WHERE category = 'h'}, 109997);
+pass('one stream can take several steps');
+
 $session->query(<<~'SQL');
 	SELECT create_projection('paused', 'total', categories => '{d}'), pause('paused'), set_retention('d', max_count => 1);
 	SELECT append('d-secret', 'T', '{"n": 1}') FROM generate_series(1, 3)
