@@ -81,6 +81,7 @@ typedef struct IndexBound
 
 #define BOUND_EQUAL(column, value) ((IndexBound) {column, BTEqualStrategyNumber, value})
 #define BOUND_FROM(column, value) ((IndexBound) {column, BTGreaterEqualStrategyNumber, value})
+#define BOUND_AFTER(column, value) ((IndexBound) {column, BTGreaterStrategyNumber, value})
 #define BOUND_TO(column, value) ((IndexBound) {column, BTLessEqualStrategyNumber, value})
 
 typedef struct TableScan

@@ -89,11 +89,12 @@ timer_if_any(RowCopy row)
 	return timer;
 }
 
+/* Backwards, since a timer's newest version is indexed at or near the end of them all. */
 Timer *
 timer_named(text *stream, text *name)
 {
 	return timer_if_any(store_table_fetch(
-		&stored_timers, TIMERS_BY_NAME, OWNED_ROWS, ForwardScanDirection,
+		&stored_timers, TIMERS_BY_NAME, OWNED_ROWS, BackwardScanDirection,
 		BOUND_EQUAL(0, PointerGetDatum(stream)), BOUND_EQUAL(1, PointerGetDatum(name))));
 }
 
@@ -107,13 +108,13 @@ timer_first(text *stream)
 	return first_in_order(BOUND_EQUAL(0, PointerGetDatum(stream)));
 }
 
-/* To start from the stream's first would mean a walk over all that have been fired. */
+/* To start from the stream's first would mean a walk over all that have been fired or put off. */
 static Timer *
 timer_after(const Timer *removed)
 {
 	IndexBound of_stream = BOUND_EQUAL(0, PointerGetDatum(removed->event.stream));
 	Timer *next = first_in_order(of_stream, BOUND_EQUAL(1, TimestampTzGetDatum(removed->due_at)),
-								 BOUND_FROM(2, PointerGetDatum(removed->name)));
+								 BOUND_AFTER(2, PointerGetDatum(removed->name)));
 
 	if (next != NULL)
 		return next;
@@ -190,8 +191,14 @@ timer_set(Timer *timer)
 	Timer *rival;
 
 	if (replaced != NULL)
-		delete_row(replaced);
-	rival = timer_first(timer->event.stream);
+		timer->row = replaced->row;
+	if (replaced != NULL && replaced->wake_at == 0 && timer->due_at >= replaced->due_at)
+	{
+		timer_update(timer);
+		return;
+	}
+	rival = replaced != NULL && replaced->wake_at != 0 ? timer_after(replaced)
+													   : timer_first(timer->event.stream);
 	if (rival == NULL || comes_before(timer, rival))
 	{
 		timer_wake_when_due(timer);
@@ -233,6 +240,14 @@ timers_remove_of_stream(text *stream)
 	table_scan_close(&scan);
 	store_table_close(&table);
 	CommandCounterIncrement();
+}
+
+bool
+stream_has_timers(text *stream)
+{
+	return store_table_fetch(&stored_timers, TIMERS_BY_NAME, LATEST_ROWS, ForwardScanDirection,
+							 BOUND_EQUAL(0, PointerGetDatum(stream)))
+		.exists;
 }
 
 bool

@@ -36,7 +36,8 @@ extern void timer_wake_when_due(Timer *timer);
 extern Timer *timer_remove(Timer *timer);
 extern void timers_remove_of_stream(text *stream);
 
-/* By the latest committed rows.  It needs no lock. */
+/* By the latest committed rows.  They need no lock. */
+extern bool stream_has_timers(text *stream);
 extern bool stream_has_failing_timer(text *stream);
 
 /*
