@@ -124,8 +124,9 @@ require_sound(const Chunks *chunks, bool is_sound)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("row of position list %d in table \"%s\" is damaged", chunks->list,
 					   chunks->table.spec->name),
-				errhint("Restore the store from a backup. An index can be dropped and created "
-						"again instead."));
+				chunks->table.spec == &list_chunks
+					? errhint("Run: SELECT event_store.rebuild_indexes();")
+					: errhint("Restore the store from a backup."));
 }
 
 /* All but the keys, which have been read. */

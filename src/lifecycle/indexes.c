@@ -185,3 +185,25 @@ es_drop_index(PG_FUNCTION_ARGS)
 	announce_change();
 	PG_RETURN_VOID();
 }
+
+PG_FUNCTION_INFO_V1(es_rebuild_indexes);
+Datum
+es_rebuild_indexes(PG_FUNCTION_ARGS)
+{
+	QueryResult lists;
+
+	begin_change("rebuild_indexes()");
+	lists_lock();
+	lists = store_query_plain("SELECT list FROM event_store.position_lists");
+	for (uint64 i = 0; i < lists.count; i++)
+	{
+		PositionList *list = list_read(DatumGetInt32(query_value(lists, i, 0)), SnapshotSelf);
+
+		if (list_is_archived(list))
+			continue;
+		require_seen(list);
+		list_clear(list);
+	}
+	announce_change();
+	PG_RETURN_VOID();
+}

@@ -144,6 +144,21 @@ is($main->query('SELECT count(*) FROM list_chunks WHERE list >= 100 AND list NOT
 
 $main->query(<<~'SQL');
 	BEGIN;
+	ALTER TABLE list_chunks DISABLE TRIGGER append_only;
+	UPDATE list_chunks SET entries = '\xff';
+	ALTER TABLE list_chunks ENABLE ALWAYS TRIGGER append_only;
+	COMMIT
+	SQL
+my $of_type = "SELECT count(*) FROM $LOOKUPS{'a type'}";
+like(($node->psql('postgres', $of_type))[2], qr/is damaged.*SELECT event_store.rebuild_indexes\(\)/s, 'a damaged list names its cure');
+$main->query('SELECT rebuild_indexes()');
+is($main->query($of_type), 10, 'which works at once');
+wait_for_indexes();
+$node->wait_for_query(q{SELECT count(DISTINCT position) FROM position_lists WHERE list IN (3, 4) OR list IN (SELECT list FROM stored_indexes)}, 1);
+is($main->query($of_type), 10, 'and when workers have built the lists again');
+
+$main->query(<<~'SQL');
+	BEGIN;
 	ALTER TABLE archived_segments DISABLE TRIGGER append_only;
 	UPDATE archived_segments SET body = body || '\x00' WHERE 5000 BETWEEN first_position AND last_position AND lane = 0;
 	ALTER TABLE archived_segments ENABLE ALWAYS TRIGGER append_only;
