@@ -55,10 +55,11 @@ report_damage(const char *what, const char *problem)
 			"Run event_store.verify() to find all damage, and mend it from a backup with event_store.repair_segment()."));
 }
 
+/* Backwards, or a transaction that removes in a loop would pass all its earlier versions each time. */
 ArchiveSummary
 summary_read(Snapshot snapshot)
 {
-	RowCopy row = store_table_fetch(&archive_summary, 0, snapshot, ForwardScanDirection,
+	RowCopy row = store_table_fetch(&archive_summary, 0, snapshot, BackwardScanDirection,
 									BOUND_EQUAL(0, BoolGetDatum(true)));
 
 	return (ArchiveSummary){.row = row.tid,

@@ -1,9 +1,9 @@
 /*
  * rewrite.c
- *		Taking events out of the archive, and changing one that is in it.
+ *		Taking events out of the archive, and redacting those that are in it.
  *
- * Events to remove come stream by stream.  They are sorted by place, so that each segment is rewritten
- * once however many streams lose events from it.
+ * Events come stream by stream.  They are sorted by place, so that each segment is rewritten once
+ * however many of its events go or change.
  */
 #include "postgres.h"
 
@@ -15,22 +15,52 @@
 #include "archive/lookups.h"
 #include "archive/rewrite.h"
 #include "archive/segment_table.h"
+#include "log/redaction.h"
 
 /* A place is a lane above a position. */
 #define PLACE(lane, position) ((int64) (lane) * (MAX_POSITION + 1) + (position))
 #define LANE_OF_PLACE(place) ((int) ((place) / (MAX_POSITION + 1)))
 #define POSITION_OF_PLACE(place) ((place) & MAX_POSITION)
 
-struct ArchiveRemoval
+struct ArchivedPlaces
 {
-	ArchiveSummary summary;
-	LookupChange *lookups;
-	int64 stream_key; /* of the last archived event, whose lane is known */
+	int64 stream_key; /* of the last event, whose lane is known */
 	int lane;
 	int64 *places;
 	int64 count;
 	int64 room;
 };
+
+struct ArchiveRemoval
+{
+	ArchiveSummary summary;
+	LookupChange *lookups;
+	ArchivedPlaces *places;
+};
+
+/* Returns what is to stand in the event's place.  Without one, the event goes. */
+typedef const Event *(*Rewriter)(const Event *event);
+
+ArchivedPlaces *
+archived_places_start(void)
+{
+	ArchivedPlaces *set = palloc(sizeof(ArchivedPlaces));
+
+	*set = (ArchivedPlaces){.room = SEGMENT_MAX_EVENTS};
+	set->places = palloc(set->room * sizeof(int64));
+	return set;
+}
+
+void
+archived_places_add(ArchivedPlaces *set, const Event *event)
+{
+	if (event->stream_key != set->stream_key)
+		set->lane = lane_of_stream(event->stream, SnapshotSelf);
+	set->stream_key = event->stream_key;
+	if (set->count == set->room)
+		set->places = repalloc_huge(set->places, (set->room *= 2) * sizeof(int64));
+	set->places[set->count++] = PLACE(set->lane, event->position);
+}
 
 ArchiveRemoval *
 archive_removal_start(void)
@@ -38,8 +68,7 @@ archive_removal_start(void)
 	ArchiveRemoval *removal = palloc(sizeof(ArchiveRemoval));
 
 	*removal = (ArchiveRemoval){summary_for_change(), lookup_change_start(REMOVE_ENTRIES),
-								.room = SEGMENT_MAX_EVENTS};
-	removal->places = palloc(removal->room * sizeof(int64));
+								archived_places_start()};
 	return removal;
 }
 
@@ -50,13 +79,7 @@ archive_removal_add(ArchiveRemoval *removal, const Event *event, bool is_archive
 	removal->summary.last_position = Max(removal->summary.last_position, event->position);
 	if (!is_archived)
 		return;
-
-	if (event->stream_key != removal->stream_key)
-		removal->lane = lane_of_stream(event->stream, SnapshotSelf);
-	removal->stream_key = event->stream_key;
-	if (removal->count == removal->room)
-		removal->places = repalloc_huge(removal->places, (removal->room *= 2) * sizeof(int64));
-	removal->places[removal->count++] = PLACE(removal->lane, event->position);
+	archived_places_add(removal->places, event);
 	lookup_change_add(removal->lookups, event);
 }
 
@@ -78,7 +101,7 @@ replace_segment(SegmentReader *reader, Event **events, int count)
 
 /* Rewrites the segment that has the first of the places.  Returns the first place beyond it. */
 static const int64 *
-remove_from_segment(SegmentReader *reader, const int64 *place, const int64 *end)
+rewrite_segment(SegmentReader *reader, const int64 *place, const int64 *end, Rewriter rewrite)
 {
 	Event *kept[SEGMENT_MAX_EVENTS];
 	const int64 *first = place;
@@ -90,7 +113,11 @@ remove_from_segment(SegmentReader *reader, const int64 *place, const int64 *end)
 	caller = MemoryContextSwitchTo(reader->memory);
 	for (int i = reader_locate(reader, 0); i < reader->event_count; i++)
 		if (place < end && *place == PLACE(reader->lane, reader->segment->positions[i]))
+		{
 			place++;
+			if (rewrite != NULL)
+				kept[kept_count++] = event_flat_copy(rewrite(reader_event(reader, i)));
+		}
 		else
 			kept[kept_count++] = event_flat_copy(reader_event(reader, i));
 	if (place == first)
@@ -106,44 +133,48 @@ compare_places(const void *a, const void *b, void *arg)
 	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
 }
 
+static void
+rewrite_segments(ArchivedPlaces *set, Rewriter rewrite)
+{
+	const int64 *end = set->places + set->count;
+	SegmentReader reader;
+	Table segments;
+
+	qsort_interruptible(set->places, set->count, sizeof(int64), compare_places, NULL);
+	store_table_open(&segments, &archived_segments, RowExclusiveLock);
+	reader_start(&reader, &segments, 0, SnapshotSelf);
+	for (const int64 *place = set->places; place < end;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		place = rewrite_segment(&reader, place, end, rewrite);
+	}
+	store_table_close(&segments);
+}
+
 /* It rewrites the summary even if no event was archived. */
 void
 archive_removal_finish(ArchiveRemoval *removal)
 {
-	const int64 *end = removal->places + removal->count;
-	SegmentReader reader;
-	Table segments;
-
-	qsort_interruptible(removal->places, removal->count, sizeof(int64), compare_places, NULL);
-	store_table_open(&segments, &archived_segments, RowExclusiveLock);
-	reader_start(&reader, &segments, 0, SnapshotSelf);
-	for (const int64 *place = removal->places; place < end;)
-	{
-		CHECK_FOR_INTERRUPTS();
-		place = remove_from_segment(&reader, place, end);
-	}
-	store_table_close(&segments);
+	rewrite_segments(removal->places, NULL);
 	lookup_change_finish(removal->lookups);
-	removal->summary.event_count -= removal->count;
+	removal->summary.event_count -= removal->places->count;
 	summary_write(&removal->summary);
 }
 
-void
-archived_event_rewrite(const Event *event)
+static const Event *
+as_redacted(const Event *event)
 {
-	ArchiveSummary summary = summary_for_change();
-	Event *events[SEGMENT_MAX_EVENTS];
-	SegmentReader reader;
-	Table segments;
+	return event_with_nulls(event, redacted_paths(event->position, LATEST_ROWS));
+}
 
-	store_table_open(&segments, &archived_segments, RowExclusiveLock);
-	reader_start(&reader, &segments, lane_of_stream(event->stream, SnapshotSelf), SnapshotSelf);
-	seek_segment(&reader, event->position);
-	for (int i = reader_locate(&reader, 0); i < reader.event_count; i++)
-		events[i] = event_flat_copy(
-			reader.segment->positions[i] == event->position ? event : reader_event(&reader, i));
-	replace_segment(&reader, events, reader.event_count);
-	store_table_close(&segments);
+void
+archived_places_redact(ArchivedPlaces *set)
+{
+	ArchiveSummary summary;
+
+	if (set->count == 0)
+		return;
+	summary = summary_for_change();
+	rewrite_segments(set, as_redacted);
 	summary_write(&summary);
-	CommandCounterIncrement();
 }

@@ -1,6 +1,6 @@
 /*
  * rewrite.h
- *		Taking events out of the archive, and changing one that is in it.
+ *		Taking events out of the archive, and redacting those that are in it.
  */
 #ifndef ARCHIVE_REWRITE_H
 #define ARCHIVE_REWRITE_H
@@ -16,7 +16,11 @@ extern ArchiveRemoval *archive_removal_start(void);
 extern void archive_removal_add(ArchiveRemoval *removal, const Event *event, bool is_archived);
 extern void archive_removal_finish(ArchiveRemoval *removal);
 
-/* Only its data and metadata may differ from what is stored. */
-extern void archived_event_rewrite(const Event *event);
+/* Archived events, each added once, that are to get the nulls which redaction_record has listed. */
+typedef struct ArchivedPlaces ArchivedPlaces;
+
+extern ArchivedPlaces *archived_places_start(void);
+extern void archived_places_add(ArchivedPlaces *set, const Event *event);
+extern void archived_places_redact(ArchivedPlaces *set);
 
 #endif

@@ -49,7 +49,7 @@ stored_event_at(int64 position, Snapshot snapshot)
 }
 
 static void
-rewrite_event(const Event *stored, ArrayType *fields)
+rewrite_event(const Event *stored, ArrayType *fields, ArchivedPlaces *archived)
 {
 	Event *changed = event_with_nulls(stored, event_paths(fields));
 	Hasher *hasher = hasher_create();
@@ -65,11 +65,11 @@ rewrite_event(const Event *stored, ArrayType *fields)
 	listings_redact_event(listings, stored, changed);
 	listings_finish(listings);
 	if (!live_event_rewrite(changed))
-		archived_event_rewrite(changed);
+		archived_places_add(archived, changed);
 }
 
 static void
-erase(const Erasure *erasure)
+erase(const Erasure *erasure, ArchivedPlaces *archived)
 {
 	bool needs_event = erasure->protected_fields != NULL || erasure->fields_in_log != NULL;
 	Event *stored = needs_event ? stored_event_at(erasure->event.position, LATEST_ROWS) : NULL;
@@ -79,7 +79,7 @@ erase(const Erasure *erasure)
 	if (stored != NULL && erasure->protected_fields != NULL)
 		personal_redact(stored, erasure->subject, event_paths(erasure->protected_fields));
 	if (stored != NULL && erasure->fields_in_log != NULL)
-		rewrite_event(stored, erasure->fields_in_log);
+		rewrite_event(stored, erasure->fields_in_log, archived);
 }
 
 void
@@ -88,6 +88,8 @@ erasures_carry_out(List *erasures)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "erasure", ALLOCSET_DEFAULT_SIZES);
 	ForgottenEvent *events = palloc(list_length(erasures) * sizeof(ForgottenEvent));
+	ArchivedPlaces *archived = archived_places_start();
+	const text *held = NULL;
 	List *affected;
 
 	for (int i = 0; i < list_length(erasures); i++)
@@ -100,19 +102,23 @@ erasures_carry_out(List *erasures)
 		const Erasure *erasure = list_nth(erasures, i);
 
 		/* An append reads the stream's last row, and takes whoever changes it for its writer. */
-		if (erasure->fields_in_log != NULL)
+		if (erasure->fields_in_log != NULL && (held == NULL || !text_equal(held, events[i].stream)))
+		{
 			hold_streams(list_make1(events[i].stream));
+			held = events[i].stream;
+		}
 		if (i == 0 || !text_equal(events[i].stream, events[i - 1].stream))
 		{
 			saved_snapshots_remove(events[i].stream);
 			erasure_count_raise(events[i].stream);
 			timers_scrub_error(events[i].stream);
 		}
-		erase(erasure);
+		erase(erasure, archived);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);
+	archived_places_redact(archived);
 	CommandCounterIncrement();
 	consumers_warn_of_copies(affected);
 	consumers_clean(affected);
