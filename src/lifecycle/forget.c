@@ -29,12 +29,14 @@ typedef struct Search
 	Subject subject;
 	bool must_be_one; /* under one subject path, since its name could stand for several people */
 	const char *path_met;
+	MemoryContext memory; /* of that */
 } Search;
 
 static Search
 search_from(FunctionCallInfo fcinfo, bool everywhere)
 {
-	Search search = {{REQUIRED_NAME(0, "subject"), OPTIONAL_TEXT(2), OPTIONAL_TEXT(1)}};
+	Search search = {{REQUIRED_NAME(0, "subject"), OPTIONAL_TEXT(2), OPTIONAL_TEXT(1)},
+					 .memory = CurrentMemoryContext};
 	const Subject *subject = &search.subject;
 	char *name = text_to_cstring(subject->name);
 
@@ -63,7 +65,7 @@ note_path(Search *search, const Protection *protection)
 												  : "the stream's name";
 
 	if (search->path_met == NULL)
-		search->path_met = path;
+		search->path_met = MemoryContextStrdup(search->memory, path);
 	else if (strcmp(search->path_met, path) != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("subject \"%s\" is ambiguous", text_to_cstring(search->subject.name)),
@@ -91,6 +93,17 @@ common_fields(ArrayType *a, ArrayType *b)
 						   store_query("SELECT array_agg(f) FROM unnest($1) f WHERE f = ANY ($2)",
 									   ARG_POINTER(TEXTARRAYOID, a), ARG_POINTER(TEXTARRAYOID, b)),
 						   0, 0);
+}
+
+/* A subject that has itself been erased from the event may have been anybody. */
+static bool
+may_be_at_path(const Subject *subject, const Event *stored, JsonbValue *tree)
+{
+	Protection rule = {NIL, subject->path, path_keys(subject->path, "subject_path")};
+	const JsonbValue *value = tree_find(tree, rule.subject_keys);
+
+	return (value != NULL && value->type == jbvNull) ||
+		   text_equal(personal_subject_in(stored, tree, &rule), subject->name);
 }
 
 /* Keeps to the subject path that is asked for.  Returns false if nothing of the event is under it. */
@@ -131,13 +144,30 @@ narrow_to_path(Search *search, Erasure *erasure, const Event *stored, Snapshot s
 	}
 
 	/* Values stay protected when their rule is gone, and then only the event says whose they are. */
-	if (fields == NIL && subject->path != NULL)
-		return text_equal(
-			personal_subject_in(
-				stored, tree,
-				&(Protection){NIL, subject->path, path_keys(subject->path, "subject_path")}),
-			subject->name);
-	return true;
+	return fields != NIL || subject->path == NULL || may_be_at_path(subject, stored, tree);
+}
+
+static ArrayType *
+copy_of_fields(ArrayType *fields)
+{
+	return fields != NULL ? DatumGetArrayTypePCopy(PointerGetDatum(fields)) : NULL;
+}
+
+/* The event's trees take several times its size, so only the lists of fields are kept. */
+static bool
+narrow_in_scratch(Search *search, Erasure *erasure, Snapshot snapshot)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "event tree", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Event *stored = stored_event_at(erasure->event.position, snapshot);
+	bool is_meant = stored != NULL && narrow_to_path(search, erasure, stored, snapshot);
+
+	MemoryContextSwitchTo(caller);
+	erasure->protected_fields = copy_of_fields(erasure->protected_fields);
+	erasure->fields_in_log = copy_of_fields(erasure->fields_in_log);
+	MemoryContextDelete(scratch);
+	return is_meant;
 }
 
 /* A list of Erasure, in order of stream name and then position. */
@@ -158,7 +188,6 @@ find_values(Search *search, Snapshot snapshot)
 	for (uint64 i = 0; i < found.count; i++)
 	{
 		Erasure *erasure = palloc(sizeof(Erasure));
-		Event *stored;
 
 		*erasure = (Erasure){{DatumGetTextPP(query_value(found, i, 0)),
 							  DatumGetInt64(query_value(found, i, 1)),
@@ -170,8 +199,7 @@ find_values(Search *search, Snapshot snapshot)
 		if (subject->tenant != NULL && !stream_has_tenant(erasure->event.stream, subject->tenant))
 			continue;
 		if ((subject->path != NULL || search->must_be_one) &&
-			((stored = stored_event_at(erasure->event.position, snapshot)) == NULL ||
-			 !narrow_to_path(search, erasure, stored, snapshot)))
+			!narrow_in_scratch(search, erasure, snapshot))
 			continue;
 		erasures = lappend(erasures, erasure);
 	}

@@ -11,8 +11,12 @@
 
 #include "consumer/parking.h"
 #include "core/query.h"
+#include "core/text.h"
 #include "lifecycle/consumers.h"
 #include "lifecycle/holds.h"
+#include "state/erasure_counts.h"
+#include "state/saved_snapshots.h"
+#include "timer/table.h"
 #include "types/values_in_log.h"
 
 pg_attribute_printf(3, 0) static Hold
@@ -56,20 +60,20 @@ hold_by_reducer(Projection *projection)
 
 /*
  * A key that is being replayed may be sent back to its start, and one that follows streams may yet read
- * any of them whole.  A key that waits for truncated events would wait for ever, and holds nothing.
+ * any of them whole.  A void key can never be replayed, and holds nothing.
  */
 static void
-read_parked_keys(Reader *reader, const Projection *projection)
+read_parked_keys(Reader *reader)
 {
 	QueryResult parked = store_query(
-		"SELECT count(*) > 0, bool_or(staged), min(resume_after) FROM event_store.parked_keys"
-		" WHERE consumer = $1 AND (released OR sqlstate IS DISTINCT FROM 'VE009')",
+		"SELECT count(*) > 0, bool_or(staged), min(resume_after) FROM event_store.parked_keys p"
+		" WHERE consumer = $1 AND (released OR unkeyed_position <> 0 OR NOT EXISTS ("
+		"  SELECT FROM event_store.kept_states k WHERE (k.consumer, k.key, k.kind) = ($1, p.key, 'v')))",
 		ARG_INT4(reader->consumer->id));
 
 	reader->any_parked = DatumGetBool(query_value(parked, 0, 0));
 	reader->parked_after = DatumGetInt64(query_value(parked, 0, 2));
-	if (DatumGetBool(query_value(parked, 0, 1)) ||
-		(projection != NULL && projection->follow_names != NULL))
+	if (DatumGetBool(query_value(parked, 0, 1)) || reader->follows)
 		reader->parked_after = 0;
 }
 
@@ -90,7 +94,8 @@ reader_from(const Consumer *unlocked)
 	projection = unlocked->is_subscription ? NULL : projection_read(reader->consumer);
 	reader->is_by_stream = projection == NULL || projection_is_by_stream(projection);
 	reader->checkpoints = checkpoints_read(reader->consumer);
-	read_parked_keys(reader, projection);
+	reader->follows = projection != NULL && projection->follow_names != NULL;
+	read_parked_keys(reader);
 
 	if (reader->consumer->rebuilding)
 		reader->of_everything = hold_by(reader->consumer, "is being rebuilt", SHOW_PROJECTION);
@@ -113,9 +118,18 @@ readers_of_category(text *category)
 	ListCell *cell;
 
 	foreach(cell, all_consumers())
-		if (set_has_name(((Consumer *) lfirst(cell))->categories, category) &&
-			(reader = reader_from(lfirst(cell))) != NULL)
+	{
+		Consumer *consumer = lfirst(cell);
+
+		if (set_has_name(consumer->categories, category))
+			reader = reader_from(consumer);
+		else if (consumer_may_hold_anything(consumer))
+			*(reader = palloc(sizeof(Reader))) = (Reader){consumer, .is_former = true};
+		else
+			continue;
+		if (reader != NULL)
 			readers = lappend(readers, reader);
+	}
 	return readers;
 }
 
@@ -147,13 +161,14 @@ is_parked(const Reader *reader, const Event *event)
 }
 
 static Hold
-hold_by_reader(const Reader *reader, const Event *event)
+hold_by_reader(const Reader *reader, const Event *event, bool is_personal)
 {
 	const Consumer *consumer = reader->consumer;
-	bool may_be_followed = reader->reducer != NULL && reader->reducer->follows != NULL;
 
-	if (!set_has_name(consumer->types, event->type) ||
-		(event->position <= consumer->start_after && !may_be_followed))
+	if (is_personal && consumer_may_hold_anything(consumer))
+		return hold_by(consumer, FOLDS_PERSONAL, SHOW_PROJECTION);
+	if (reader->is_former || !set_has_name(consumer->types, event->type) ||
+		(event->position <= consumer->start_after && !reader->follows))
 		return (Hold){};
 	if (reader->of_everything.cause != NULL)
 		return reader->of_everything;
@@ -163,19 +178,70 @@ hold_by_reader(const Reader *reader, const Event *event)
 	if (is_parked(reader, event))
 		return hold_by(consumer, "has a parked key that has yet to deal with an event",
 					   SHOW_PARKED);
-	if (reader->reducer != NULL && event_has_personal_values(catalog_get(), event))
+	if (reader->reducer != NULL && is_personal)
 		return hold_by(consumer, FOLDS_PERSONAL, SHOW_PROJECTION);
 	return (Hold){};
 }
 
+/* Read after the stream's events, so that it shows every timer which was set before one of them. */
+static void
+look_at_stream(StreamHolds *holds)
+{
+	holds->is_known = true;
+	holds->any_values_in_log = values_in_log_may_exist();
+	if (stream_has_timers(holds->stream))
+		holds->awaited = store_query("SELECT u, min(since_version) FROM event_store.stored_timers,"
+									 " unnest(unless) u WHERE stream = $1 GROUP BY 1",
+									 ARG_TEXT(holds->stream));
+}
+
+static bool
+calls_off_timer(const StreamHolds *holds, const Event *event)
+{
+	for (uint64 i = 0; i < holds->awaited.count; i++)
+		if (event->version > DatumGetInt64(query_value(holds->awaited, i, 1)) &&
+			text_equal(DatumGetTextPP(query_value(holds->awaited, i, 0)), event->type))
+			return true;
+	return false;
+}
+
+/*
+ * Once the event is gone, forget cannot find the snapshots that were made of it.  So there must be none,
+ * and as after a forget, a state that was read before cannot be saved later.
+ */
+static bool
+keep_out_of_snapshots(StreamHolds *holds, const Event *event)
+{
+	if (!holds->has_locked_snapshots)
+		holds->snapshot_version = saved_snapshots_lock(holds->stream);
+	holds->has_locked_snapshots = true;
+	if (event->version <= holds->snapshot_version)
+		return false;
+	if (!holds->has_counted_erasure)
+		erasure_count_raise(holds->stream);
+	holds->has_counted_erasure = true;
+	return true;
+}
+
 Hold
-hold_on_event(List *readers, const Event *stored)
+hold_on_event(List *readers, StreamHolds *holds, const Event *stored)
 {
 	Hold hold = {};
+	bool is_personal;
 
 	if (stored->tags != NULL)
 		return (Hold){"an event has tags, which may be a claim of uniqueness"};
+	if (!holds->is_known)
+		look_at_stream(holds);
+	if (calls_off_timer(holds, stored))
+		return (Hold){"an event calls off a timer that is not due yet",
+					  "SELECT * FROM event_store.timers WHERE unless IS NOT NULL;"};
+
+	is_personal = event_has_personal_values(catalog_get(), stored, holds->any_values_in_log);
 	for (int i = 0; i < list_length(readers) && hold.cause == NULL; i++)
-		hold = hold_by_reader(list_nth(readers, i), stored);
+		hold = hold_by_reader(list_nth(readers, i), stored, is_personal);
+	if (hold.cause == NULL && is_personal && !keep_out_of_snapshots(holds, stored))
+		return (Hold){
+			"a saved snapshot may have protected values, which forget must be able to find"};
 	return hold;
 }

@@ -161,12 +161,14 @@ static void
 warn_of_truncated_events(const text *type)
 {
 	if (store_query("SELECT FROM event_store.truncated_types WHERE type = $1"
-					" AND EXISTS (TABLE event_store.kept_states)",
+					" AND (EXISTS (TABLE event_store.kept_states)"
+					"  OR EXISTS (TABLE event_store.saved_snapshots))",
 					ARG_TEXT(type))
 			.count > 0)
 		ereport(WARNING, errmsg("events of type \"%s\" have been truncated", text_to_cstring(type)),
-				errdetail("Nothing says any more whose values reducers have taken from them."),
-				errhint("If a reducer has kept such values, call rebuild with partial => true."));
+				errdetail("Nothing says any more whose values states have taken from them."),
+				errhint("If a reducer has kept such values, call rebuild with partial => true. "
+						"If a saved snapshot has, call prune_snapshots."));
 }
 
 PG_FUNCTION_INFO_V1(es_protect);

@@ -43,7 +43,7 @@ removal_start(Log *log, bool is_by_policy)
 	removal->hashes = hash_keeper_start(is_by_policy);
 	removal->listings = listings_start(REMOVE_ENTRIES);
 	removal->archive = archive_removal_start();
-	removal->any_values_in_log = values_in_log_exist();
+	removal->any_values_in_log = values_in_log_may_exist();
 	store_table_open(&removal->tags, &stored_tags, RowExclusiveLock);
 	store_table_open(&removal->runs, &archived_runs, RowExclusiveLock);
 	return removal;

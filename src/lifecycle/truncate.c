@@ -50,7 +50,7 @@ note_type(Truncation *truncation, const Event *event)
 }
 
 static Hold
-hold_within(Truncation *truncation, const CutLimits *limits, const Event *event)
+hold_within(Truncation *truncation, const CutLimits *limits, StreamHolds *holds, const Event *event)
 {
 	/* A policy that finds nothing to remove locks no consumer. */
 	if (!truncation->has_readers)
@@ -60,7 +60,7 @@ hold_within(Truncation *truncation, const CutLimits *limits, const Event *event)
 	if ((event->flags & EVENT_ID_GIVEN) && event->recorded_at > limits->given_ids_before)
 		return (Hold){
 			"an event is under a day old, and a retry must find the id that it was given"};
-	return hold_on_event(truncation->readers, event);
+	return hold_on_event(truncation->readers, holds, event);
 }
 
 Cut
@@ -68,6 +68,7 @@ truncation_add(Truncation *truncation, text *stream, CutLimits limits)
 {
 	EventCursor *cursor = cursor_open_stored_stream(stream);
 	Cut cut = {stream, .next_recorded_at = DT_NOEND};
+	StreamHolds holds = {stream};
 	const Event *event;
 
 	while ((event = cursor_next(cursor)) != NULL)
@@ -77,7 +78,7 @@ truncation_add(Truncation *truncation, text *stream, CutLimits limits)
 
 		cut.has_more = is_due && cut.count == limits.max_count;
 		if (!is_due || cut.has_more ||
-			(cut.hold = hold_within(truncation, &limits, event)).cause != NULL)
+			(cut.hold = hold_within(truncation, &limits, &holds, event)).cause != NULL)
 		{
 			cut.next_recorded_at = event->recorded_at;
 			break;

@@ -281,7 +281,7 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 	Projection *serving = projection_read(consumer);
 	Projection *newest;
 	bool goes_on = !replays && wanted->mode != MODE_LIVE;
-	bool starts_from_cuts;
+	int32 kept_by = 0;
 	bool has_rows;
 
 	if (serving->mode == MODE_INLINE && !keeps_appends_going(serving, wanted, replays))
@@ -295,8 +295,11 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 		history_require_for_rebuild(newest);
 	else if (replays)
 		history_require_for_new(wanted);
-	starts_from_cuts = (!replays || wanted->revision == newest->revision) &&
-					   kept_states_exist(newest->consumer->id);
+	else if (wanted->mode == MODE_LIVE)
+		history_require_for_live(wanted, newest);
+	if ((!replays || wanted->revision == newest->revision) &&
+		kept_states_exist(newest->consumer->id))
+		kept_by = newest->consumer->id;
 
 	wanted->consumer->id = consumer->id;
 	keep_settings(wanted, newest);
@@ -318,16 +321,16 @@ redefine(Projection *wanted, Consumer *consumer, bool replays)
 		go_on_without_replay(wanted, serving);
 	else if (!can_serve_meanwhile(serving, wanted))
 	{
-		if (!starts_from_cuts)
-			kept_states_remove_all(consumer->id);
+		if (kept_by != consumer->id)
+			kept_states_replace(consumer->id, kept_by);
 		start_afresh(wanted, serving,
 					 has_rows || projection_has(wanted, FUNCTION_HANDLER) ||
-						 (starts_from_cuts && wanted->mode != MODE_LIVE));
+						 (kept_by != 0 && wanted->mode != MODE_LIVE));
 	}
 	else if (wanted->mode == MODE_INLINE)
-		finish_inline_rebuild(rebuild_beside(consumer, wanted, starts_from_cuts));
+		finish_inline_rebuild(rebuild_beside(consumer, wanted, kept_by));
 	else
-		(void) rebuild_beside(consumer, wanted, starts_from_cuts);
+		(void) rebuild_beside(consumer, wanted, kept_by);
 	if (wanted->mode != MODE_ASYNC)
 		consumer_set_paused(consumer->id, false);
 }

@@ -29,8 +29,9 @@ apply_earlier_events(Fold *fold, CachedRow *cached, text *stream)
 	const Event *event;
 	bool is_first = true;
 
-	/* A replay has been checked at its start, or was asked to do with what is left. */
-	if (cached->home != HOME_STAGING && stream_first_version_by_name(stream, fold->snapshot) > 1)
+	if (stream_first_version_by_name(stream, fold->snapshot) > 1 &&
+		!may_follow_truncated(fold->code->projection, cached->key, stream,
+							  fold->activity->position))
 	{
 		fold->activity->step = STEP_APPLYING;
 		ereport(

@@ -184,6 +184,22 @@ take_over_streams(const Projection *projection, int32 successor)
 }
 
 static void
+take_over_kept_states(const Projection *old, const Projection *new, int32 successor)
+{
+	int32 serving = new->consumer->id;
+
+	/* Such a successor has an exact copy, since cuts wait for it. */
+	if (old->revision == new->revision && projection_is_by_stream(new) &&
+		kept_states_exist(successor))
+		return;
+
+	/* Snapshots have been made of them all through the rebuild. */
+	if (kept_states_exist(serving))
+		state_snapshots_remove_all(serving);
+	kept_states_replace(serving, successor);
+}
+
+static void
 take_over_keys(const Projection *old, Projection *new, int32 successor)
 {
 	Consumer *consumer = new->consumer;
@@ -195,9 +211,7 @@ take_over_keys(const Projection *old, Projection *new, int32 successor)
 		old->consumer->has_older_rows)
 		take_over_streams(new, successor);
 
-	/* A successor has either none or a copy of these, since cuts wait for it. */
-	if (!kept_states_exist(successor))
-		kept_states_remove_all(consumer->id);
+	take_over_kept_states(old, new, successor);
 	parked_keys_remove_all(consumer->id);
 	staging_remove_all(consumer->id);
 	checkpoints_remove(consumer);

@@ -6,6 +6,9 @@
  * had its events from several streams, mixed with those that remain, so it is only marked as lost.
  * A key with no row here has lost nothing, or nothing that its owner has not agreed to do without.
  *
+ * A partial replay leaves an empty state, whose position says that the events up to there may follow
+ * truncated streams.  That of a whole rebuild is under the empty key.
+ *
  * A state may be kept for years, so it names its columns, and outlives changes to the table.
  */
 #include "postgres.h"
@@ -104,6 +107,27 @@ kept_states_copy(int32 from, int32 to)
 				" SELECT position, version, recorded_at, $2, kind, key, state"
 				" FROM event_store.kept_states WHERE consumer = $1",
 				ARG_INT4(from), ARG_INT4(to));
+}
+
+void
+kept_states_replace(int32 consumer, int32 from)
+{
+	kept_states_remove_all(consumer);
+	kept_states_copy(from, consumer);
+}
+
+void
+partial_follows_allow(int32 consumer, const text *key, int64 through)
+{
+	kept_state_save(&(KeptState){consumer, key != NULL ? key : cstring_to_text(""), KEPT_STATE,
+								 through, .recorded_at = DT_NOBEGIN});
+}
+
+bool
+partial_follow_is_allowed(int32 consumer, const text *key, int64 position)
+{
+	return position <= kept_state_find(consumer, key, LATEST_ROWS).position ||
+		   position <= kept_state_find(consumer, cstring_to_text(""), LATEST_ROWS).position;
 }
 
 #define STAGE_KEPT_STATES \

@@ -33,6 +33,11 @@ extern void kept_state_save(KeptState *kept);
 extern void kept_state_remove(int32 consumer, const text *key);
 extern void kept_states_remove_all(int32 consumer);
 extern void kept_states_copy(int32 from, int32 to);
+extern void kept_states_replace(int32 consumer, int32 from);
+
+/* For a key, or NULL for all, that has nothing kept. */
+extern void partial_follows_allow(int32 consumer, const text *key, int64 through);
+extern bool partial_follow_is_allowed(int32 consumer, const text *key, int64 position);
 
 /* Gives a replay its first rows, among the staged ones. */
 extern void kept_state_stage(int32 consumer, const text *key);

@@ -57,14 +57,53 @@ history_require_for_new(const Projection *projection)
 					(long long) last_lost_position(projection, consumer->category_names)));
 }
 
+/* A live projection has no rows to go on from, but only the states that were kept for it. */
+void
+history_require_for_live(const Projection *projection, const Projection *earlier)
+{
+	const Consumer *new = projection->consumer;
+	const Consumer *old = earlier->consumer;
+	bool has_states = projection_has(earlier, FUNCTION_REDUCER) &&
+					  projection_is_by_stream(earlier) && !old->has_older_rows &&
+					  old->start_after <= new->start_after;
+
+	if (store_query("SELECT FROM event_store.truncated_types WHERE last_position > $1"
+					" AND ($2 IS NULL OR category = ANY ($2)) AND ($3 IS NULL OR type = ANY ($3))"
+					" AND NOT ($4 AND ($5 IS NULL OR category = ANY ($5))"
+					"  AND ($6 IS NULL OR type = ANY ($6)))",
+					ARG_INT8(new->start_after), ARG_POINTER(TEXTARRAYOID, new->category_names),
+					ARG_POINTER(TEXTARRAYOID, new->type_names), ARG_BOOL(has_states),
+					ARG_POINTER(TEXTARRAYOID, old->category_names),
+					ARG_POINTER(TEXTARRAYOID, old->type_names))
+			.count > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_EVENTS_TRUNCATED),
+			errmsg("%s needs truncated events of which it has kept no state", consumer_label(new)),
+			errhint("Keep its categories, types and after as they were, or pass after => %lld "
+					"and replay => true.",
+					(long long) last_lost_position(projection, new->category_names)));
+}
+
+bool
+may_follow_truncated(const Projection *projection, const text *key, const text *stream,
+					 int64 position)
+{
+	Datum category = PointerGetDatum(category_of(stream));
+
+	return partial_follow_is_allowed(projection->consumer->id, key, position) ||
+		   last_lost_position(projection,
+							  construct_array(&category, 1, TEXTOID, -1, false, TYPALIGN_INT)) == 0;
+}
+
 static bool
-has_lost_keys(const Consumer *consumer)
+has_lost_keys(const Projection *projection)
 {
 	return store_query("SELECT WHERE EXISTS (SELECT FROM event_store.kept_states"
 					   "  WHERE consumer = $1 AND kind <> 'k')"
-					   " OR EXISTS (SELECT FROM event_store.parked_keys"
+					   " OR $2 AND EXISTS (SELECT FROM event_store.parked_keys"
 					   "  WHERE consumer = $1 AND sqlstate = 'VE009')",
-					   ARG_INT4(consumer->id))
+					   ARG_INT4(projection->consumer->id),
+					   ARG_BOOL(projection->follow_names != NULL))
 			   .count > 0;
 }
 
@@ -88,7 +127,7 @@ history_require_for_rebuild(const Projection *projection)
 	bool has_nothing_kept = projection_has(projection, FUNCTION_HANDLER) ? !consumer->rebuilding
 																		 : consumer->has_older_rows;
 
-	if ((has_nothing_kept && has_lost_events(projection)) || has_lost_keys(consumer))
+	if ((has_nothing_kept && has_lost_events(projection)) || has_lost_keys(projection))
 		ereport(ERROR, errcode(ERRCODE_EVENTS_TRUNCATED),
 				errmsg("%s cannot be rebuilt without events that have been truncated",
 					   consumer_label(consumer)),
@@ -98,13 +137,13 @@ history_require_for_rebuild(const Projection *projection)
 }
 
 /* A key that has failed to follow a truncated stream has no mark but its failure. */
-bool
-key_has_lost_history(const ParkedKey *parked)
+static bool
+key_has_lost_history(const Projection *projection, const ParkedKey *parked)
 {
 	KeptKind kind = kept_state_find(parked->consumer, parked->key, LATEST_ROWS).kind;
 
 	return kind == KEPT_LOST || kind == KEPT_VOID ||
-		   (parked->failure.sqlstate != NULL &&
+		   (projection->follow_names != NULL && parked->failure.sqlstate != NULL &&
 			strcmp(text_to_cstring(parked->failure.sqlstate), "VE009") == 0);
 }
 
@@ -121,7 +160,7 @@ refuse_lost_key(const Projection *projection, const text *key)
 void
 history_require_for_key(const Projection *projection, const ParkedKey *parked)
 {
-	if (key_has_lost_history(parked) ||
+	if (key_has_lost_history(projection, parked) ||
 		(projection->consumer->has_older_rows && has_lost_events(projection)))
 		refuse_lost_key(projection, parked->key);
 	if (kept_state_find(parked->consumer, parked->key, LATEST_ROWS).kind == KEPT_STATE)

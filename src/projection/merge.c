@@ -26,7 +26,6 @@
 #include "projection/differences.h"
 #include "projection/follows.h"
 #include "projection/kept_states.h"
-#include "projection/lost_history.h"
 #include "projection/merge.h"
 #include "projection/row_order.h"
 #include "projection/staging.h"
@@ -252,7 +251,7 @@ restart_key(const Projection *projection, ParkedKey *parked)
 
 	if (kept.kind == KEPT_STATE)
 		kept_state_stage(kept.consumer, kept.key);
-	else if (key_has_lost_history(parked))
+	else if (kept.kind == KEPT_LOST)
 	{
 		kept.kind = KEPT_VOID;
 		kept_state_save(&kept);

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "append/append.h"
+#include "consumer/backlog.h"
 #include "core/arguments.h"
 #include "core/query.h"
 #include "model/code.h"
@@ -63,17 +64,20 @@ rebuild_alone(Projection *projection)
 	kept_states_stage_all(consumer->id);
 }
 
-/* Returns the successor.  The caller has waited out erasures. */
+/*
+ * Returns the successor, which starts from the kept states of the given generation, if that is not 0.
+ * The caller has waited out erasures.
+ */
 Projection *
-rebuild_beside(const Consumer *serving, const Projection *definition, bool starts_from_cuts)
+rebuild_beside(const Consumer *serving, const Projection *definition, int32 kept_by)
 {
 	Projection *successor;
 
 	checkpoints_clear_failure(serving->id);
 	successor = generation_add(serving, definition);
-	if (starts_from_cuts)
+	if (kept_by != 0)
 	{
-		kept_states_copy(serving->id, successor->consumer->id);
+		kept_states_copy(kept_by, successor->consumer->id);
 		kept_states_stage_all(successor->consumer->id);
 	}
 	return successor;
@@ -97,8 +101,10 @@ rebuild_start(Projection *projection, bool is_partial)
 	if (is_alone)
 		rebuild_alone(projection);
 	else
-		(void) rebuild_beside(serving, projection,
-							  !is_partial && kept_states_exist(projection->consumer->id));
+		projection = rebuild_beside(serving, projection, is_partial ? 0 : projection->consumer->id);
+	if (is_partial && projection->follow_names != NULL)
+		partial_follows_allow(projection->consumer->id, NULL,
+							  projection->consumer->rebuild_through);
 }
 
 /* Has the generation work out its staged rows again: a whole rebuild's, or its parked keys'. */
@@ -158,6 +164,9 @@ rebuild_key(Projection *projection, text *key, bool is_partial)
 	{
 		kept_state_remove(parked->consumer, key);
 		parked->failure = (Failure){};
+		if (projection->follow_names != NULL)
+			partial_follows_allow(parked->consumer, key,
+								  consumer_last_committed(projection->consumer));
 	}
 	state_snapshots_void(projection, key);
 	if (projection->mode == MODE_LIVE)

@@ -12,7 +12,7 @@ extern void rebuild_require_possible(const Projection *projection);
 extern void rebuild_discard(Consumer *consumer);
 extern void rebuild_alone(Projection *projection);
 extern Projection *rebuild_beside(const Consumer *serving, const Projection *definition,
-								  bool starts_from_cuts);
+								  int32 kept_by);
 extern void rebuild_start(Projection *projection, bool is_partial);
 extern void rebuild_restart_staged(int32 generation);
 

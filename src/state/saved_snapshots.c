@@ -140,11 +140,27 @@ es_save_snapshot(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-void
-saved_snapshots_remove(text *stream)
+static void
+lock_out_savers(text *stream)
 {
 	store_query("SELECT FROM event_store.stored_streams WHERE name = $1 FOR UPDATE",
 				ARG_TEXT(stream));
+}
+
+int64
+saved_snapshots_lock(text *stream)
+{
+	lock_out_savers(stream);
+	return DatumGetInt64(query_value(
+		store_query("SELECT max(version) FROM event_store.saved_snapshots WHERE stream = $1",
+					ARG_TEXT(stream)),
+		0, 0));
+}
+
+void
+saved_snapshots_remove(text *stream)
+{
+	lock_out_savers(stream);
 	store_query("DELETE FROM event_store.saved_snapshots WHERE stream = $1", ARG_TEXT(stream));
 }
 

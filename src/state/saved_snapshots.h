@@ -8,4 +8,7 @@
 /* Waits for transactions that are saving one, and makes later ones wait for ours. */
 extern void saved_snapshots_remove(text *stream);
 
+/* Lets none be saved until the commit.  Returns the highest version that has one, or 0. */
+extern int64 saved_snapshots_lock(text *stream);
+
 #endif

@@ -5,11 +5,14 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "append/append.h"
 #include "append/stream_lock.h"
 #include "core/arguments.h"
+#include "core/errors.h"
+#include "core/query.h"
 #include "timer/fire.h"
 #include "types/personal.h"
 #include "types/predicate.h"
@@ -64,6 +67,24 @@ check_event(Timer *timer)
 	require_valid_data(catalog_get(), &fired, 1);
 }
 
+/* From now on no cut takes an event that calls the timer off, but an earlier one may have. */
+static void
+require_not_truncated(const Timer *timer)
+{
+	text *stream = timer->event.stream;
+	int64 cut_version = stream_first_version_by_name(stream, LATEST_ROWS) - 1;
+
+	if (cut_version > timer->since_version &&
+		store_query(
+			"SELECT FROM event_store.truncated_types WHERE category = $1 AND type = ANY ($2)",
+			ARG_TEXT(category_of(stream)), ARG_POINTER(TEXTARRAYOID, timer->unless))
+				.count > 0)
+		ereport(ERROR, errcode(ERRCODE_EVENTS_TRUNCATED),
+				errmsg("stream \"%s\" may have lost an event that calls the timer off",
+					   text_to_cstring(stream)),
+				errhint("Pass a since_version of %lld or more.", (long long) cut_version));
+}
+
 PG_FUNCTION_INFO_V1(es_set_timer);
 Datum
 es_set_timer(PG_FUNCTION_ARGS)
@@ -90,6 +111,8 @@ es_set_timer(PG_FUNCTION_ARGS)
 	stream = lock_stream(event->stream);
 	if (stream.status != STREAM_OPEN)
 		refuse_closed(&stream);
+	if (timer.unless != NULL)
+		require_not_truncated(&timer);
 	personal_announce(catalog_get(), event);
 	timer_set(&timer);
 	PG_RETURN_VOID();

@@ -206,6 +206,14 @@ scan_values(Table *table, int64 position, const text *subject, Snapshot snapshot
 								subject != NULL ? 2 : 1, bounds);
 }
 
+bool
+personal_values_exist(int64 position)
+{
+	return store_table_fetch(&protected_values, VALUES_BY_POSITION, LATEST_ROWS,
+							 ForwardScanDirection, BOUND_EQUAL(0, Int64GetDatum(position)))
+		.exists;
+}
+
 text *
 personal_subject_in(const Event *event, JsonbValue *tree, const Protection *protection)
 {

@@ -71,4 +71,6 @@ extern void personal_redact(const Event *stored, const text *subject, List *path
 /* NULL stands for every subject.  The caller holds the archive lock. */
 extern void personal_erase(int64 position, const text *subject);
 
+extern bool personal_values_exist(int64 position);
+
 #endif

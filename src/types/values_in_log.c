@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "core/fields.h"
@@ -20,9 +21,23 @@ static TableSpec values_in_log = {
 };
 
 bool
-values_in_log_exist(void)
+values_in_log_may_exist(void)
 {
-	return store_table_fetch_with(&values_in_log, 0, LATEST_ROWS, ForwardScanDirection, 0, NULL)
+	Table table;
+	bool may_exist;
+
+	store_table_open(&table, &values_in_log, AccessShareLock);
+	may_exist = table_scan_may_find_row(
+		table_scan_open_with(&table, 0, LATEST_ROWS, ForwardScanDirection, 0, NULL));
+	store_table_close(&table);
+	return may_exist;
+}
+
+static bool
+is_noted(int64 position)
+{
+	return store_table_fetch(&values_in_log, 0, LATEST_ROWS, ForwardScanDirection,
+							 BOUND_EQUAL(0, Int64GetDatum(position)))
 		.exists;
 }
 
@@ -62,24 +77,41 @@ values_in_log_note(const Event *stored, const List *protections)
 void
 values_in_log_remove(int64 position, ArrayType *fields)
 {
-	if (store_table_fetch(&values_in_log, 0, LATEST_ROWS, ForwardScanDirection,
-						  BOUND_EQUAL(0, Int64GetDatum(position)))
-			.exists)
+	if (is_noted(position))
 		store_query("DELETE FROM event_store.values_in_log"
 					" WHERE position = $1 AND ($2 IS NULL OR field = ANY ($2))",
 					ARG_INT8(position), ARG_POINTER(TEXTARRAYOID, fields));
 }
 
-bool
-event_has_personal_values(const Catalog *catalog, const Event *stored)
+static bool
+has_values_in_clear(const Event *stored, const List *protections)
 {
 	ListCell *cell;
 
-	foreach(cell, rules_of(&catalog->protections, stored->type))
+	foreach(cell, protections)
 		if (is_in_clear(stored, lfirst(cell)))
 			return true;
-	return (stored->flags & EVENT_HAS_PROTECTED) &&
-		   store_query("SELECT FROM event_store.protected_values WHERE position = $1",
-					   ARG_INT8(stored->position))
-				   .count > 0;
+	return false;
+}
+
+/* A rule of 0.1.0 may have noted nothing yet, and a note outlasts its rule. */
+bool
+event_has_personal_values(const Catalog *catalog, const Event *stored, bool may_be_noted)
+{
+	const List *protections = rules_of(&catalog->protections, stored->type);
+	bool has_protected = (stored->flags & EVENT_HAS_PROTECTED) != 0;
+	MemoryContext scratch;
+	MemoryContext caller;
+	bool has_values;
+
+	if (protections == NIL && !has_protected && !may_be_noted)
+		return false;
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "event tree", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	has_values = (has_protected && personal_values_exist(stored->position)) ||
+				 (may_be_noted && is_noted(stored->position)) ||
+				 has_values_in_clear(stored, protections);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return has_values;
 }

@@ -8,7 +8,7 @@
 #include "log/event.h"
 #include "types/catalog.h"
 
-extern bool values_in_log_exist(void);
+extern bool values_in_log_may_exist(void);
 
 /* Notes the values that the stored event has in the clear for these protections. */
 extern void values_in_log_note(const Event *stored, const List *protections);
@@ -17,6 +17,7 @@ extern void values_in_log_note(const Event *stored, const List *protections);
 extern void values_in_log_remove(int64 position, ArrayType *fields);
 
 /* Is any value of the stored event still there for forget to erase? */
-extern bool event_has_personal_values(const Catalog *catalog, const Event *stored);
+extern bool event_has_personal_values(const Catalog *catalog, const Event *stored,
+									  bool may_be_noted);
 
 #endif

@@ -123,6 +123,22 @@ cures($node, 'protection_unmatched', words => qr/"nmae"/);
 
 # Every kind of copy gets both names, and one reducer fails with them in its message.
 $session->query(<<~'SQL');
+	SELECT create_projection('sums', 'total', categories => '{s}', snapshot_every => 1);
+	SELECT append('s-1', 'T', '{"n": 100}');
+	SELECT wait_for('sums');
+	SELECT truncate_stream('s-1', 2)
+	SQL
+my $compared = $node->pause_at('rebuild_compared');
+$session->query(q{SELECT rebuild('sums', partial => true)});
+$compared->reached;
+$session->query(q{SELECT append('s-1', 'T', '{"n": 1}')});
+$node->wait_for_query(q{SELECT count(*) FROM projection_snapshots WHERE stream = 's-1' AND state LIKE '%101%'}, 1);
+$compared->resume;
+$session->query(q{SELECT wait_for('sums')});
+is($session->query(q{SELECT state->'n', state('sums', key)->'n' FROM sums}), '1|1',
+	'a partial rebuild leaves no snapshot that was made of a kept state');
+
+$session->query(<<~'SQL');
 	CREATE TABLE people (id text PRIMARY KEY, name text);
 	CREATE INDEX ON people (lower(name));
 	CREATE STATISTICS people_names (mcv) ON id, name FROM people;
