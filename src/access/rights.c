@@ -294,7 +294,7 @@ fill_cache(void)
 	/* Callers further up may still be using the old one. */
 	if (cache != NULL)
 		MemoryContextSetParent(cache->memory, TopTransactionContext);
-	MemoryContextSetParent(memory, CacheMemoryContext);
+	MemoryContextSetParent(fresh->memory, CacheMemoryContext);
 	cache = fresh;
 	filled_after = changes_before;
 }
