@@ -67,13 +67,13 @@ my @TARGETS = (
 
 # Without the wait for the disk, which would hide the cost.
 compare('Single appends, not durable, 1 client',
-	unit => 'events/s',
+	unit => 'events/s at the median latency',
 	contenders => each_of(
 		\@CONTENDERS,
 		sub {
 			my ($name) = @_;
 			my $database = new_store(has_limits($name));
-			my ($calls, $rate) = pgbench_as($name, $database, <<~'SCRIPT', durable => 0, variables => { data => $PAYLOAD });
+			my ($calls, $rate) = pgbench_as($name, $database, <<~'SCRIPT', durable => 0, median => 1, variables => { data => $PAYLOAD });
 				\set n random(1, 1000)
 				SELECT event_store.append('account-' || :n || '@t7', 'Deposited', :data)
 				SCRIPT
@@ -86,7 +86,7 @@ compare('Single appends, not durable, 1 client',
 my %small;
 
 compare('Read a stream of 10 events, 1 client',
-	unit => 'reads/s',
+	unit => 'reads/s at the median latency',
 	contenders => each_of(
 		\@CONTENDERS,
 		sub {
@@ -105,7 +105,7 @@ compare('Read a stream of 10 events, 1 client',
 
 			expect('events read',
 				as_role($name, sub { $database->query(q{SELECT count(*) FROM event_store.read_stream('account-1@t7')}) }), 10);
-			return (pgbench_as($name, $database, <<~'SCRIPT'))[1];
+			return (pgbench_as($name, $database, <<~'SCRIPT', median => 1))[1];
 				\set n random(0, 999)
 				SELECT * FROM event_store.read_stream('account-' || :n || '@t7')
 				SCRIPT

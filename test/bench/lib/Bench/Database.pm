@@ -81,20 +81,33 @@ sub settle
 	return;
 }
 
+sub _median_microseconds
+{
+	my ($log) = @_;
+
+	open my $lines, '<', $log or croak("cannot read $log: $!");
+	my @latencies = sort { $a <=> $b } map { (split ' ')[2] } <$lines>;
+	close $lines;
+	return $latencies[ @latencies / 2 ];
+}
+
 # Runs a pgbench script, and returns how many times it ran and how many times a second. Options:
 # "seconds" or "transactions", "clients", "rate", "variables", "plain" for statements that are not
 # prepared, "reconnect" for each run, "durable" => 0 for synchronous_commit = off, and "meanwhile", a function to call.
+# With "median", the rate is one client's at the median latency, which other work on the machine hardly moves.
 sub pgbench
 {
 	my ($self, $script, %options) = @_;
 	my %variables = %{ $options{variables} // {} };
 	my $file = File::Temp->new;
+	my $logs = File::Temp->newdir;
 	my @command = (
 		qw(pgbench --no-vacuum), "--file=$file",
 		'--protocol=' . ($options{plain} ? 'simple' : 'prepared'),
 		'--client=' . ($options{clients} // 1),
 		$options{transactions} ? "--transactions=$options{transactions}" : "--time=$options{seconds}",
 		$options{reconnect} ? '--connect' : (),
+		$options{median} ? ('--log', "--log-prefix=$logs/latencies") : (),
 		$options{rate} ? "--rate=$options{rate}" : (),
 		(map { "--define=$_=$variables{$_}" } sort keys %variables),
 		$self->{name});
@@ -115,7 +128,7 @@ sub pgbench
 
 	my ($count) = $output =~ /^number of transactions actually processed: (\d+)/m;
 	my ($per_second) = $output =~ /^tps = ([\d.]+)/m;
-	return ($count, $per_second);
+	return ($count, $options{median} ? 1e6 / _median_microseconds(glob "$logs/*") : $per_second);
 }
 
 # Runs a program of peers/ on the database, and returns the words that it prints.
