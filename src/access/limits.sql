@@ -44,7 +44,7 @@ SELECT g.role, r.oid AS role_id, g.function_name, p.oid AS function
 FROM event_store.stored_grants g
 LEFT JOIN pg_catalog.pg_roles r ON r.rolname = g.role
 LEFT JOIN pg_catalog.pg_namespace n ON n.nspname = g.function_schema
-LEFT JOIN pg_catalog.pg_proc p ON (p.proname, p.pronamespace, p.pronargs) = (g.function_name, n.oid, 0)
+LEFT JOIN pg_catalog.pg_proc p ON p.proname = g.function_name AND p.pronamespace = n.oid AND p.pronargs = 0
 	AND (pg_catalog.pg_get_userbyid(p.proowner) = g.function_owner OR p.proowner IN (
 		SELECT oid FROM pg_catalog.pg_roles WHERE rolsuper
 		UNION SELECT role_id FROM event_store.grantees WHERE level = 'admin'));
