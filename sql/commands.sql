@@ -86,7 +86,7 @@ SELECT state FROM locked('account-4');
 -- A row reducer, whose table is not trusted, and whose snapshots are used.
 CREATE TABLE counts (stream text PRIMARY KEY, events int NOT NULL DEFAULT 0);
 CREATE FUNCTION count_event(s counts, e event) RETURNS counts LANGUAGE sql
-	RETURN CASE e.type WHEN 'Gone' THEN deleted(s) ELSE ROW(s.stream, s.events + 1)::counts END;
+	AS $$ SELECT CASE e.type WHEN 'Gone' THEN deleted(s) ELSE ROW(s.stream, s.events + 1)::counts END $$;
 SELECT create_projection('counts', 'count_event', categories => '{box}', snapshot_every => 10);
 SELECT max(append('box-1', 'Filled')) FROM generate_series(1, 20);
 SELECT catch_up('counts') >= 0;

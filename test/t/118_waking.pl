@@ -83,6 +83,9 @@ for my $time (qw(first second))
 
 	is(restore_part('copy', sub { 1 }), '', 'the dump restores');
 	$cursor = misses_nothing("a dump, restored a $time time", $node, $cursor, %copy);
+
+	# Until a worker has made the copy active, each start counts as another restore.
+	$node->query(q{SELECT wait_for('tallies')}, %copy);
 	$node->restart;
 	$cursor = misses_nothing('and restarted', $node, $cursor, %copy);
 }
