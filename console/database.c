@@ -15,6 +15,7 @@
 #include "database.h"
 
 constexpr int POOL_SIZE = 4;
+constexpr int CANCEL_AGAIN_MS = 100;
 
 /* These do not change once database_open has returned. */
 static const char *target;
@@ -151,23 +152,6 @@ describe_failure(const PGconn *connection, const PGresult *result, Text *json)
 	return PQstatus(connection) == CONNECTION_OK ? OUTCOME_FAILED : OUTCOME_UNREACHABLE;
 }
 
-/* Returns false if the client hangs up first. A negative socket is not watched. */
-static bool
-wait_for_result(PGconn *connection, int client)
-{
-	struct pollfd sockets[] = {
-		{.fd = PQsocket(connection), .events = POLLIN},
-		{.fd = client, .events = POLLRDHUP},
-	};
-
-	while (PQconsumeInput(connection) && PQisBusy(connection))
-	{
-		if (poll(sockets, 2, -1) > 0 && sockets[1].revents != 0)
-			return false;
-	}
-	return true;
-}
-
 /* If this fails, the timeout still ends the statement. */
 static void
 cancel_statement(PGconn *connection)
@@ -180,7 +164,29 @@ cancel_statement(PGconn *connection)
 	PQfreeCancel(cancel);
 }
 
-/* A few slow queries that nobody waits for any more would otherwise take up the whole pool. */
+/*
+ * Cancels the statement once the client has hung up, or a few slow ones would take up the whole pool.
+ * The server ignores a cancel that overtakes its statement, so that is repeated. A negative socket
+ * is not watched.
+ */
+static void
+wait_for_result(PGconn *connection, int client)
+{
+	struct pollfd sockets[] = {
+		{.fd = PQsocket(connection), .events = POLLIN},
+		{.fd = client, .events = POLLRDHUP},
+	};
+
+	while (PQconsumeInput(connection) && PQisBusy(connection))
+	{
+		if (poll(sockets, 2, -1) > 0 && sockets[1].revents != 0)
+		{
+			cancel_statement(connection);
+			poll(sockets, 1, CANCEL_AGAIN_MS);
+		}
+	}
+}
+
 static PGresult *
 execute(PGconn *connection, const Statement *statement, int client)
 {
@@ -190,8 +196,7 @@ execute(PGconn *connection, const Statement *statement, int client)
 	if (!PQsendQueryParams(connection, statement->sql.data, statement->parameter_count, nullptr,
 						   statement->values, nullptr, nullptr, 0))
 		return nullptr;
-	if (!wait_for_result(connection, client))
-		cancel_statement(connection);
+	wait_for_result(connection, client);
 	while (PQstatus(connection) == CONNECTION_OK && (next = PQgetResult(connection)) != nullptr)
 	{
 		PQclear(last);
