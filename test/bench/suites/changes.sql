@@ -16,10 +16,10 @@ END $$;
 
 CREATE PROCEDURE fill(keys int, events_each int) LANGUAGE plpgsql AS $$
 BEGIN
-	FOR first IN 0..keys - 1 BY 10000 LOOP
+	FOR first_key IN 0..keys - 1 BY 10000 LOOP
 		INSERT INTO events (stream, type, data)
 		SELECT 'key-' || lpad(k::text, 8, '0'), 'T', jsonb_build_object('n', i)
-		FROM generate_series(1, events_each) i, generate_series(first, least(first + 10000, keys) - 1) k;
+		FROM generate_series(1, events_each) i, generate_series(first_key, least(first_key + 10000, keys) - 1) k;
 		COMMIT;
 	END LOOP;
 END $$;
