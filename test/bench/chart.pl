@@ -1,18 +1,15 @@
-# Draws the ratios to peers in a benchmark's output: perl test/bench/chart.pl output >chart.svg
+# Draws the ratios to peers in the manual's table: perl test/bench/chart.pl docs/performance.md >docs/performance.svg
 use strict;
 use warnings FATAL => 'all';
 
 my ($LEFT, $UNIT, $ROW, $TOP) = (470, 95, 18, 40);
-my $PEER = qr/Message DB|Emmett|baseline/;
-my ($title, %seen, @bars);
+my @bars;
 
 while (my $line = <<>>)
 {
-	$title = ($line =~ /^([A-Za-z0-9].*) \([^()]*\)$/)[0] // $title;
-	next if !defined $title || $title =~ /^Size/;
+	my (undef, $work, undef, undef, undef, $ratio) = split /\s*[|]\s*/, $line;
 
-	my ($ratio) = $line =~ m{^  > .* / $PEER[^:]*: ([\d.]+)x} or next;
-	push @bars, [ $title =~ s/&/&amp;/gr, $ratio ] if !$seen{$title}++;
+	push @bars, [ $work =~ s/&/&amp;/gr, $ratio ] if ($ratio // '') =~ /^[\d.]+\z/;
 }
 @bars = sort { $b->[1] <=> $a->[1] } @bars;
 
