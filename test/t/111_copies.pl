@@ -183,7 +183,14 @@ my $was_updated = $upgraded->session->run('ALTER EXTENSION event_store UPDATE')-
 my @kept = $was_updated ? ('answers') : qw(rows answers);
 my %expected = (%{$old_report}, map { $_ => $first_report->{$_} } grep { /^definitions/ } keys %{$first_report});
 delete @expected{ grep { /^rows/ } keys %expected } if $was_updated;
-is_deeply(report($upgraded, [ 'definitions', @kept ]), \%expected, 'pg_upgrade: the same report');
+my $found = report($upgraded, [ 'definitions', @kept ]);
+
+# Two major versions print the same definition differently, so the digests of that text are left out.
+for my $item (grep { $ENV{OLD_INSTALL} && /^definitions/ } keys %expected)
+{
+	s/\b[0-9a-f]{32}\b//g for $expected{$item}, $found->{$item};
+}
+is_deeply($found, \%expected, 'pg_upgrade: the same report');
 check_going_on('pg_upgrade', $upgraded);
 
 done_testing();
