@@ -76,6 +76,9 @@ SELECT catch_up('async');
 SELECT state FROM projection_snapshots s JOIN consumers c ON c.id = s.consumer
 WHERE name = 'async' ORDER BY version;
 ROLLBACK TO doctored;
+ALTER FUNCTION total SECURITY DEFINER;
+SELECT state('async', 'a-1', 20);
+ROLLBACK TO doctored;
 ALTER TABLE totals ADD note text DEFAULT 'new';
 SELECT state('async', 'a-1', 20);
 ROLLBACK TO doctored;

@@ -48,7 +48,4 @@ extern Reduction code_reduce(Code *code, Row row, text *key, const Datum *key_va
 extern void code_handle(Code *code, const Event *event);
 extern void code_call_reset(const Projection *projection);
 
-/* fingerprint.c */
-extern int64 code_fingerprint(const Code *code);
-
 #endif

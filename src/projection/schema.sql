@@ -74,35 +74,3 @@ CREATE TABLE event_store.live_documents (
 	key text PRIMARY KEY, state jsonb NOT NULL, version bigint NOT NULL, position bigint NOT NULL
 );
 SELECT pg_catalog.pg_extension_config_dump('event_store.live_documents', '');
-
--- Like to_regprocedure, which before PostgreSQL 16 raises if an argument's type is gone.
-CREATE FUNCTION event_store.find_function(signature text) RETURNS oid
-	LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	RETURN to_regprocedure(signature);
-EXCEPTION WHEN undefined_object OR invalid_schema_name THEN
-	RETURN NULL;
-END $$;
-
--- What decides the results of a projection's functions, or of an upcaster: a hash of their bodies,
--- and then one of their attributes. It is NULL once one of them is gone. The settings fix how a
--- body's constants are printed.
-CREATE FUNCTION event_store.fingerprint(functions text[]) RETURNS bytea
-	LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-	SET TimeZone = 'UTC' SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET bytea_output = 'hex'
-	SET extra_float_digits = 1 SET quote_all_identifiers = off SET standard_conforming_strings = on
-	SET lc_monetary = 'C'
-	RETURN (
-		SELECT CASE WHEN every(body IS NOT NULL) THEN
-			sha256(convert_to(array_agg(body ORDER BY n)::text, min(encoding))) ||
-			sha256(convert_to(array_agg(attributes ORDER BY n)::text, min(encoding))) END
-		FROM unnest(functions) WITH ORDINALITY given (signature, n)
-		LEFT JOIN LATERAL (
-			-- A dump quotes and spaces the values of a SET clause in its own way.
-			SELECT coalesce(pg_get_function_sqlbody(p.oid), p.prosrc), concat(p.proisstrict,
-				p.prosecdef, translate(array_to_string(p.proconfig, ';'), ' "', ''))
-			FROM pg_proc p WHERE p.oid = (SELECT event_store.find_function(signature)) OFFSET 0
-		) f (body, attributes) ON true
-		CROSS JOIN (SELECT CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END)
-			e (encoding)
-		WHERE signature IS NOT NULL);

@@ -63,6 +63,5 @@ COMMENT ON VIEW event_store.followed_streams IS
 
 INSERT INTO event_store.required_levels VALUES
 	('monitor', 'SELECT', '{projections, rebuilds}'),
-	('monitor', 'EXECUTE', '{fingerprint}'),
 	('read', 'SELECT', '{followed_streams}'),
 	('read', 'EXECUTE', '{followed_version}');

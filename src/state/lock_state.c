@@ -13,6 +13,7 @@
 #include "append/stream_lock.h"
 #include "core/arguments.h"
 #include "core/pause.h"
+#include "model/fingerprint.h"
 #include "state/erasure_counts.h"
 #include "state/known_states.h"
 #include "state/stream_fold.h"
@@ -65,7 +66,7 @@ begin_fold(LockedFold *locked, text *projection, text *stream)
 	Code *code = code_enter(projection_with_states(projection), AccessShareLock);
 	TimestampTz series = valid_series(code);
 	Snapshot snapshot = push_latest();
-	StateBasis basis = {era, code->projection->consumer->id, code_fingerprint(code),
+	StateBasis basis = {era, code->projection->consumer->id, state_fingerprint(code),
 						erasure_count(stream, snapshot)};
 	KnownState known = known_state_find(&basis, stream, snapshot);
 

@@ -24,6 +24,7 @@
 #include "core/subtransaction.h"
 #include "core/text.h"
 #include "model/watchdog.h"
+#include "model/fingerprint.h"
 #include "state/snapshot_task.h"
 #include "state/stream_fold.h"
 #include "consumer/give_way.h"
@@ -262,9 +263,23 @@ current_fingerprint(const Projection *projection)
 
 	AcceptInvalidationMessages();
 	code = code_enter(projection, AccessShareLock);
-	fingerprint = code_fingerprint(code);
+	fingerprint = state_fingerprint(code);
 	code_leave(code);
 	return fingerprint;
+}
+
+/* Snapshots that release 0.1.0 made stay, if their reducer and table are still the same. */
+static void
+update_older_series(Round *round, int64 fingerprint)
+{
+	Code *code = code_enter(round->projection, AccessShareLock);
+	bool is_same = is_older_state_fingerprint(code, round->series.fingerprint);
+
+	code_leave(code);
+	if (!is_same)
+		return;
+	round->series.fingerprint = fingerprint;
+	series_save(&round->series);
 }
 
 static void
@@ -275,6 +290,8 @@ run_round(Round *round)
 	int64 position;
 
 	round->series = series_read(consumer->id);
+	if (round->series.started_at != 0 && round->series.fingerprint != fingerprint)
+		update_older_series(round, fingerprint);
 	if (round->series.started_at == 0 || round->series.fingerprint != fingerprint)
 	{
 		state_snapshots_remove_all(consumer->id);

@@ -17,6 +17,7 @@
 #include "core/arguments.h"
 #include "core/errors.h"
 #include "core/query.h"
+#include "model/fingerprint.h"
 #include "projection/lost_history.h"
 #include "state/stream_fold.h"
 #include "projection/generation.h"
@@ -152,7 +153,7 @@ valid_series(const Code *code)
 	if (code->projection->snapshot_every == 0)
 		return 0;
 	series = series_read(consumer);
-	if (series.started_at == 0 || series.fingerprint == code_fingerprint(code))
+	if (series.started_at == 0 || series.fingerprint == state_fingerprint(code))
 		return series.started_at;
 
 	/* The snapshots are out of date, which workers would otherwise notice only at the next append. */

@@ -79,6 +79,7 @@ like($old->session->run($first_statement =~ s/MODULE_PATHNAME/event_store/r)->{m
 	qr/55000: .*\nHINT: +Restart the server/, 'an update under the old library says what to do');
 
 my $history = report($old, ['history']);
+my $dumped_at = $old->query('SELECT now()');
 my $identities = report($old, ['identities']);
 
 is( run_client($old, qw(pg_dumpall --roles-only), "--file=$folder/roles")
@@ -94,7 +95,11 @@ sub check_store
 
 	same(report($node, ['history']), $history, "$name: the history is as 0.1.0 left it", '');
 	is($node->query("SELECT stream FROM verify($seal)"), 'old-2', "$name: the old digest holds, but for a deleted stream");
-	$node->query(q{SELECT wait_for('effects')});
+	$node->query(q{SELECT wait_for('effects'), catch_up('same_code'), catch_up('other_code')});
+	is($node->query(<<~"SQL"), "other_code|t|f\nsame_code|f|t", "$name: rows and snapshots count unless their code had changed");
+		SELECT name, stale, (SELECT every(series < '$dumped_at') FROM projection_snapshots WHERE consumer = id)
+		FROM projections JOIN consumers USING (name) WHERE name LIKE '%_code' ORDER BY 1
+		SQL
 
 	my ($schema, $answers) = schema_and_answers($node);
 	same($schema, $fresh_schema, "$name: the catalog and rights of a fresh store", $STEP);

@@ -21,6 +21,15 @@ ALTER DEFAULT PRIVILEGES FOR ROLE updater GRANT ALL ON TABLES TO stranger;
 ALTER DEFAULT PRIVILEGES FOR ROLE updater GRANT ALL ON SEQUENCES TO stranger;
 ALTER DEFAULT PRIVILEGES FOR ROLE updater GRANT ALL ON FUNCTIONS TO stranger;
 
+-- Two projections with rows and snapshots. One's reducer is replaced, and no worker sees that.
+CREATE FUNCTION same_code(s jsonb, e event) RETURNS jsonb SET work_mem = '5MB'
+	RETURN jsonb_build_object(category(e.stream), e.version);
+CREATE FUNCTION other_code(s jsonb, e event) RETURNS jsonb RETURN '{"code": "first"}'::jsonb;
+SELECT create_projection(name, name, categories => '{account}', snapshot_every => 2), pause(name)
+FROM unnest('{same_code, other_code}'::text[]) name;
+SELECT catch_up('same_code'), catch_up('other_code');
+CREATE OR REPLACE FUNCTION other_code(s jsonb, e event) RETURNS jsonb RETURN '{"code": "second"}'::jsonb;
+
 -- What report_of_definitions leaves out, and an update could get wrong.
 CREATE VIEW report_of_catalog (item, value) AS
 WITH members AS (
