@@ -14,8 +14,8 @@ BEGIN ATOMIC
 	FROM consumer c
 	CROSS JOIN LATERAL (
 		SELECT concat('SQLSTATE ', sqlstate, ' at position ' || error_position, ': ' || error),
-			coalesce(lag_events || ' events and ' || date_trunc('second', lag_time) || ' behind',
-				'with an unknown lag')
+			coalesce(lag_events || CASE lag_events WHEN 1 THEN ' event and ' ELSE ' events and ' END ||
+				date_trunc('second', lag_time) || ' behind', 'with an unknown lag')
 	) words (cause, lag)
 	CROSS JOIN LATERAL (
 		SELECT 'critical', 'has stopped with ' || cause,

@@ -58,7 +58,7 @@ my $holder = $node->session;
 $holder->query(q{SET application_name = 'billing'; BEGIN; SELECT append('a-secret', 'Good')});
 $admin->query(q{SELECT append('a-2', 'Good')});
 is($watcher->query('SELECT * FROM health()'), '', 'a moment of delay is no finding');
-finds($node, 'lag', words => qr/^it's %s: projection is 1 events and/);
+finds($node, 'lag', words => qr/^it's %s: projection is 1 event and/);
 cures($node, 'feed_held', words => qr/process ${\ $holder->pid} .*"billing", idle in transaction/);
 
 break_with('a', '22012');
@@ -86,11 +86,11 @@ cures($node, 'rebuilding', words => qr/is being rebuilt/,
 
 allow_workers(0);
 $admin->query(q{SELECT append('a-secret', 'Good')});
-cures($node, 'lag', words => qr/projection is 1 events and/);
+cures($node, 'lag', words => qr/projection is 1 event and/);
 allow_workers(2);
 
 $admin->query(q{SELECT create_subscription('mail', '{m}'), append('m-secret', 'Good')});
-cures($node, 'lag', words => qr/^mail: subscription is 1 events .* nobody is receiving/, then => sub {
+cures($node, 'lag', words => qr/^mail: subscription is 1 event .* nobody is receiving/, then => sub {
 	$admin->query(q{SET application_name = 'mailer'; SELECT receive('mail', lease => '10ms')});
 	cures($node, 'lease_expired', words => qr/1 expired leases, last held by mailer/, then => sub {
 		wait_until('it is delivered again', sub { $admin->query(q{SELECT 1, ack(receipt) FROM receive('mail')}) });
