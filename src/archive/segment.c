@@ -2,7 +2,7 @@
  * segment.c
  *		The format of a segment: some events in order of position, stored by column.
  *
- * docs/archive.md describes it.  Numbers are packed and stay outside the one zstd frame, so that a
+ * README.md describes it.  Numbers are packed and stay outside the one zstd frame, so that a
  * reader can tell whether a position is here without decompressing anything.
  *
  * Nothing here raises an error, which lets test/fuzz run it outside the server.

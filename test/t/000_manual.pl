@@ -7,7 +7,7 @@ use Test::More;
 use EventStore::Test qw(start_node);
 use EventStore::Test::Manual qw(read_examples check_examples);
 
-my @pages = grep { -e && read_examples($_) } 'README.md', glob 'docs/*.md';
+my @pages = grep { -e && read_examples($_) } 'README.md', 'CHANGELOG.md', glob 'docs/*.md';
 plan skip_all => 'the manual has no examples' if !@pages;
 
 my $node = start_node('main', allows_streaming => 'logical', settings => "timezone = 'UTC'");

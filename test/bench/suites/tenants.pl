@@ -172,7 +172,7 @@ for my $page (100, 1000)
 
 my $last_tenant = 100;
 
-# The statements of docs/tenants.md. Each run takes another tenant.
+# The statements of docs/access.md. Each run takes another tenant.
 my %STATEMENTS = (
 	Export => q{SELECT count(e::text) FROM event_store.events e WHERE event_store.tenant(stream) = '%s'},
 	Delete => q{SELECT 10 * count(event_store.delete_stream(stream)) FROM event_store.streams WHERE tenant = '%s' AND status <> 'deleted'});
