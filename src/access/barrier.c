@@ -27,6 +27,12 @@
 #include "core/compat.h"
 #include "core/extension.h"
 
+typedef struct Fitted
+{
+	bool any;
+	bool any_removed;
+} Fitted;
+
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_paths_hook;
 
@@ -105,13 +111,15 @@ copy_stream_conditions(Node *condition, Query *view, int view_number)
 }
 
 static void
-fit_barrier(Query *outer, RangeTblEntry *entry, int number)
+fit_barrier(Query *outer, RangeTblEntry *entry, int number, Fitted *fitted)
 {
 	Query *view = entry->subquery;
 
 	rights_watch_plans();
+	fitted->any = true;
 	if (!caller_is_limited())
 	{
+		fitted->any_removed = true;
 		entry->security_barrier = false;
 		view->jointree->quals = NULL;
 		return;
@@ -127,13 +135,13 @@ fit_barrier(Query *outer, RangeTblEntry *entry, int number)
 
 /* This runs for every query of the server, so it looks into expressions only if they hold queries. */
 static bool
-fit_barriers(Node *node, void *found)
+fit_barriers(Node *node, void *fitted)
 {
 	Query *query = (Query *) node;
 	ListCell *cell;
 
 	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, fit_barriers, found);
+		return expression_tree_walker(node, fit_barriers, fitted);
 
 	check_stack_depth();
 	foreach(cell, query->rtable)
@@ -141,15 +149,12 @@ fit_barriers(Node *node, void *found)
 		RangeTblEntry *entry = lfirst(cell);
 
 		if (is_scoped_view(entry))
-		{
-			fit_barrier(query, entry, foreach_current_index(cell) + 1);
-			*(bool *) found = true;
-		}
+			fit_barrier(query, entry, foreach_current_index(cell) + 1, fitted);
 		else if (entry->rtekind == RTE_SUBQUERY)
-			(void) fit_barriers((Node *) entry->subquery, found);
+			(void) fit_barriers((Node *) entry->subquery, fitted);
 	}
 	if (query->hasSubLinks || query->cteList != NIL)
-		(void) query_tree_walker(query, fit_barriers, found, QTW_IGNORE_RT_SUBQUERIES);
+		(void) query_tree_walker(query, fit_barriers, fitted, QTW_IGNORE_RT_SUBQUERIES);
 	return false;
 }
 
@@ -157,11 +162,17 @@ static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	PlannedStmt *plan;
-	bool found = false;
+	Fitted fitted = {};
 
-	(void) fit_barriers((Node *) query, &found);
+	(void) fit_barriers((Node *) query, &fitted);
 	plan = next_planner(query, text, options, parameters);
-	plan->dependsOnRole |= found;
+	plan->dependsOnRole |= fitted.any;
+
+	/* The privileges on the view are checked after the fitting, and may have come with a limit. */
+	if (fitted.any_removed && caller_is_limited())
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("role was limited while its query was being planned"),
+				errhint("The transaction might succeed if retried."));
 	return plan;
 }
 

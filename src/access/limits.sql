@@ -19,6 +19,9 @@ CREATE TRIGGER announce AFTER INSERT OR UPDATE OR DELETE ON event_store.stored_g
 	FOR EACH ROW EXECUTE FUNCTION event_store.announce_change();
 ALTER TABLE event_store.stored_grants ENABLE ALWAYS TRIGGER announce;
 
+-- Whoever changes those rows locks this, which nothing else does: see README.md.
+CREATE TYPE event_store.grants_change AS ();
+
 -- Nothing calls these. The right to do so marks a role, wherever its other privileges go.
 CREATE FUNCTION event_store.sign_of_limits() RETURNS bool LANGUAGE sql RETURN true;
 CREATE FUNCTION event_store.sign_of_subscriptions() RETURNS bool LANGUAGE sql RETURN true;

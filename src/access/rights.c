@@ -8,8 +8,11 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -23,6 +26,7 @@
 #include "core/arguments.h"
 #include "core/extension.h"
 #include "core/owner.h"
+#include "core/pause.h"
 #include "core/text.h"
 
 /* The columns of stored_grants. */
@@ -58,6 +62,7 @@ typedef struct Grant
 typedef struct Cache
 {
 	MemoryContext memory;
+	uint64 version; /* of the rows that it was filled from */
 	bool has_rows;
 	bool has_limits; /* or has had */
 	HTAB *grants;	 /* of Grant, by role */
@@ -69,6 +74,7 @@ static uint64 changes;		/* that this backend has heard of */
 static uint64 filled_after; /* that many of them */
 static Oid events_view;
 static Oid grants_table;
+static Oid change_lock;
 static bool plans_depend_on_rights;
 
 static void
@@ -112,6 +118,35 @@ rights_watch_plans(void)
 {
 	watch_catalogs();
 	plans_depend_on_rights = true;
+}
+
+/* By this time the commit shows, and no other backend has been told of it. */
+static void
+pause_in_commit(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_COMMIT)
+		pause_point("grants_committed");
+}
+
+void
+rights_begin_change(void)
+{
+	static bool is_registered;
+
+	if (!is_registered)
+		RegisterXactCallback(pause_in_commit, NULL);
+	is_registered = true;
+	LockRelationOid(extension_relation("grants_change"), AccessExclusiveLock);
+}
+
+/* Is another transaction changing the grants?  It may have committed, and not have told us yet. */
+static bool
+change_is_under_way(void)
+{
+	if (!ConditionalLockRelationOid(change_lock, AccessShareLock))
+		return true;
+	UnlockRelationOid(change_lock, AccessShareLock);
+	return false;
 }
 
 /* The roles that the privileges name, with or without the owner.  PUBLIC is left out. */
@@ -226,11 +261,15 @@ read_grant(Cache *into, const Datum *values, const bool *nulls)
 	grant->has_subscription_sign = grant->subscriptions != NIL;
 }
 
-/* Read as a system catalog is: like a privilege, a limit holds whatever the caller's snapshot. */
-static void
+/*
+ * Read as a system catalog is: like a privilege, a limit holds whatever the caller's snapshot.
+ * Returns a number that any change to the rows changes.  With no cache to fill, it does only that.
+ */
+static uint64
 read_grants(Cache *into)
 {
 	Relation table = table_open(grants_table, AccessShareLock);
+	uint64 version = 0;
 	SysScanDesc scan;
 	HeapTuple row;
 
@@ -242,11 +281,16 @@ read_grants(Cache *into)
 		Datum values[COLUMN_COUNT];
 		bool nulls[COLUMN_COUNT];
 
+		version += hash_bytes_extended((const unsigned char *) &row->t_self, sizeof(row->t_self),
+									   HeapTupleHeaderGetRawXmin(row->t_data));
+		if (into == NULL)
+			continue;
 		heap_deform_tuple(row, RelationGetDescr(table), values, nulls);
 		read_grant(into, values, nulls);
 	}
 	systable_endscan(scan);
 	table_close(table, AccessShareLock);
+	return version;
 }
 
 /* An admin has a sign only from a grant on all functions, which is not meant as one. */
@@ -282,12 +326,17 @@ fill_cache(void)
 	uint64 changes_before;
 
 	watch_catalogs();
+	change_lock = extension_relation("grants_change");
+
+	/* The privileges must be no older than the rows, or a revoked level would outlast its limit. */
+	if (change_is_under_way())
+		InvalidateSystemCaches();
 	changes_before = changes;
 	events_view = extension_relation("events");
 	grants_table = extension_relation("stored_grants");
 	*fresh = (Cache){memory, .grants = table_by_role(sizeof(Grant)),
 					 .rights = table_by_role(sizeof(Rights))};
-	read_grants(fresh);
+	fresh->version = read_grants(fresh);
 	read_signs(fresh);
 	MemoryContextSwitchTo(caller);
 
@@ -376,6 +425,20 @@ work_out_rights(Oid role)
 	return rights;
 }
 
+static bool
+cache_is_current(void)
+{
+	bool may_be_untold = cache != NULL && change_is_under_way();
+
+	/* A transaction that holds its locks already would not otherwise hear of a new limit. */
+	AcceptInvalidationMessages();
+	if (cache == NULL || filled_after != changes)
+		return false;
+	if (may_be_untold && read_grants(NULL) != cache->version)
+		note_change();
+	return filled_after == changes;
+}
+
 const Rights *
 caller_rights(void)
 {
@@ -385,9 +448,7 @@ caller_rights(void)
 	if (superuser())
 		return NULL;
 
-	/* A transaction that holds its locks already would not otherwise hear of a new limit. */
-	AcceptInvalidationMessages();
-	while (unlikely(cache == NULL || filled_after != changes))
+	while (unlikely(!cache_is_current()))
 	{
 		CHECK_FOR_INTERRUPTS();
 		fill_cache();

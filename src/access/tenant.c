@@ -19,6 +19,7 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "access/rights.h"
 #include "access/tenant.h"
 #include "core/arguments.h"
 #include "core/extension.h"
@@ -248,9 +249,14 @@ PG_FUNCTION_INFO_V1(es_announce_change);
 Datum
 es_announce_change(PG_FUNCTION_ARGS)
 {
+	Relation table;
+
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("announce_change() can only be called as a trigger"));
-	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
+	table = ((TriggerData *) fcinfo->context)->tg_relation;
+	if (RelationGetRelid(table) == extension_relation("stored_grants"))
+		rights_begin_change();
+	CacheInvalidateRelcache(table);
 	return PointerGetDatum(NULL);
 }
