@@ -65,6 +65,15 @@ origin(void)
 	return base_backup() ^ MyDatabaseId;
 }
 
+/* A hash of all that the marker says of where the store runs.  It is never 0. */
+int64
+marker_place_now(void)
+{
+	uint64 place[] = {GetSystemIdentifier(), GetWALInsertionTimeLine(), (uint64) origin()};
+
+	return (int64) hash_bytes_extended((const unsigned char *) place, sizeof(place), 0) | 1;
+}
+
 /* Each failover or recovery starts a timeline, even one whose history was then abandoned. */
 static int64
 restores_since(const Datum *row)

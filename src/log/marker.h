@@ -16,6 +16,7 @@ typedef struct Marker
 } Marker;
 
 extern Marker marker_read(Snapshot snapshot);
+extern int64 marker_place_now(void);
 extern void marker_write(int64 settled_position);
 
 #endif

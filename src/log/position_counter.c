@@ -52,6 +52,21 @@ clock_at(TimestampTz time)
 }
 
 /*
+ * A restore counts once, though the server may start again before a worker has written the marker.
+ * So the jump is recorded in a sequence too, which stays set if the caller aborts.
+ */
+static int64
+uncounted_restores(void)
+{
+	QueryResult place =
+		store_query_plain("SELECT pg_sequence_last_value('event_store.last_jump_place')");
+
+	if (DatumGetInt64(query_value(place, 0, 0)) == marker_place_now())
+		return 0;
+	return marker_read(LATEST_ROWS).restores;
+}
+
+/*
  * A position beyond all that any other history of this store can have drawn by now.  It must rise
  * with the time and with nothing else, so that of two copies the later one starts higher.
  */
@@ -66,7 +81,7 @@ position_past_lost_history(int64 last, NewestEvent newest)
 		position += lead;
 	if (position < last)
 		position += ((last - position) / MARGIN + 1) * MARGIN;
-	return Min(position + MARGIN * marker_read(LATEST_ROWS).restores, MAX_POSITION);
+	return Min(position + MARGIN * uncounted_restores(), MAX_POSITION);
 }
 
 static void
@@ -92,6 +107,8 @@ counter_prepare(const Table *events, int64 highest_stored, NewestEvent newest)
 	{
 		last = position_past_lost_history(last, newest);
 		set_sequence(last);
+		store_query("SELECT setval('event_store.last_jump_place', $1)",
+					ARG_INT8(marker_place_now()));
 	}
 	pg_atomic_write_u64(&store->last_drawn, last);
 	store->sequence = extension_relation("position_counter");

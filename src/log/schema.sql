@@ -15,6 +15,10 @@ CREATE FUNCTION event_store.category_key(stream text) RETURNS bigint
 CREATE SEQUENCE event_store.position_counter MAXVALUE 281474976710655;
 SELECT pg_catalog.pg_extension_config_dump('event_store.position_counter', '');
 
+-- Where the counter last jumped: see position_counter.c. Like the marker, it is left out of dumps.
+CREATE SEQUENCE event_store.last_jump_place MINVALUE -9223372036854775808;
+INSERT INTO event_store.required_levels VALUES ('admin', 'SELECT', '{last_jump_place}');
+
 CREATE TABLE event_store.stored_streams (
 	key bigint NOT NULL,                -- the position of the first event
 	created_at timestamptz NOT NULL,

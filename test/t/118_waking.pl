@@ -83,12 +83,24 @@ for my $time (qw(first second))
 
 	is(restore_part('copy', sub { 1 }), '', 'the dump restores');
 	$cursor = misses_nothing("a dump, restored a $time time", $node, $cursor, %copy);
-
-	# Until a worker has made the copy active, each start counts as another restore.
-	$node->query(q{SELECT wait_for('tallies')}, %copy);
 	$node->restart;
 	$cursor = misses_nothing('and restarted', $node, $cursor, %copy);
 }
+
+# The same, where no worker has recorded that the copy is in use.
+$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->restart;
+for my $time (qw(third fourth))
+{
+	my %copy = new_database('copy');
+
+	restore_part('copy', sub { 1 });
+	$cursor = misses_nothing("without workers, restored a $time time", $node, $cursor, %copy);
+	$node->restart;
+	$cursor = misses_nothing('and restarted', $node, $cursor, %copy);
+}
+$node->append_conf('postgresql.conf', 'max_worker_processes = 8');
+$node->restart;
 
 # However often the server starts, positions keep to the clock.
 is($node->query(<<~'SQL'), 't', 'a century of restarts leaves positions below 2^48');
