@@ -25,6 +25,7 @@ typedef enum StoreLock
 	STORE_LOCK_WORKERS,
 	STORE_LOCK_RESTORE,
 	STORE_LOCK_LISTS,
+	STORE_LOCK_CUT,
 } StoreLock;
 
 /* A lock that is not released ends with the transaction, or with an aborted subtransaction. */

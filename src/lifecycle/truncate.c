@@ -54,7 +54,11 @@ hold_within(Truncation *truncation, const CutLimits *limits, StreamHolds *holds,
 {
 	/* A policy that finds nothing to remove locks no consumer. */
 	if (!truncation->has_readers)
+	{
+		/* This waits for timers that are being set: see timer/README.md. */
+		store_lock(STORE_LOCK_CUT, name_key(truncation->category), ExclusiveLock);
 		truncation->readers = readers_of_category(truncation->category);
+	}
 	truncation->has_readers = true;
 
 	if ((event->flags & EVENT_ID_GIVEN) && event->recorded_at > limits->given_ids_before)

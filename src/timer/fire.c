@@ -50,8 +50,8 @@ timer_still_due(const DueTimer *due, TimestampTz now)
 	return Max(timer->wake_at, timer->due_at) <= now ? timer : NULL;
 }
 
-static bool
-is_called_off(const Timer *timer)
+bool
+timer_is_called_off(const Timer *timer)
 {
 	EventFilter filter = ALL_EVENTS;
 
@@ -75,7 +75,7 @@ timer_fire(Timer *timer, Stream *known)
 	StreamAppend **written;
 	CommandId command;
 
-	if (is_called_off(timer))
+	if (timer_is_called_off(timer))
 		return (Firing){.next = next};
 	written = append_write(&append, 1, POSITIONS_BY_STREAM, NULL);
 	command = GetCurrentCommandId(false);

@@ -28,6 +28,7 @@ extern Event timer_event(const Timer *timer);
 
 /* The caller has locked the stream. */
 extern Timer *timer_still_due(const DueTimer *due, TimestampTz now);
+extern bool timer_is_called_off(const Timer *timer);
 extern Firing timer_fire(Timer *timer, Stream *known);
 
 /* For settle.  These wait for streams, and raise what an append raises. */

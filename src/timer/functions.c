@@ -12,6 +12,7 @@
 #include "append/stream_lock.h"
 #include "core/arguments.h"
 #include "core/errors.h"
+#include "core/lock.h"
 #include "core/query.h"
 #include "timer/fire.h"
 #include "types/personal.h"
@@ -85,6 +86,27 @@ require_not_truncated(const Timer *timer)
 				errhint("Pass a since_version of %lld or more.", (long long) cut_version));
 }
 
+/*
+ * A cut that is under way may have looked for timers already, and may take an event that calls this
+ * one off.  Returns whether there is such an event.  Later cuts wait for our commit.
+ */
+static bool
+is_called_off_during_cut(const Timer *timer)
+{
+	return !store_try_lock(STORE_LOCK_CUT, name_key(category_of(timer->event.stream)), ShareLock) &&
+		   timer_is_called_off(timer);
+}
+
+static bool
+cancel_timer(text *stream, text *name)
+{
+	Timer *timer = timer_named(stream, name);
+
+	if (timer != NULL)
+		(void) timer_remove(timer);
+	return timer != NULL;
+}
+
 PG_FUNCTION_INFO_V1(es_set_timer);
 Datum
 es_set_timer(PG_FUNCTION_ARGS)
@@ -111,6 +133,12 @@ es_set_timer(PG_FUNCTION_ARGS)
 	stream = lock_stream(event->stream);
 	if (stream.status != STREAM_OPEN)
 		refuse_closed(&stream);
+	if (timer.unless != NULL && is_called_off_during_cut(&timer))
+	{
+		/* It would never fire, so all that it does is replace the timer of that name. */
+		(void) cancel_timer(event->stream, timer.name);
+		PG_RETURN_VOID();
+	}
 	if (timer.unless != NULL)
 		require_not_truncated(&timer);
 	personal_announce(catalog_get(), event);
@@ -124,12 +152,8 @@ es_cancel_timer(PG_FUNCTION_ARGS)
 {
 	text *stream = STREAM_TO_WRITE(0, "stream");
 	text *name = REQUIRED_NAME(1, "name");
-	Timer *timer;
 
 	require_right_to_append("cancel_timer()", "cancel a timer");
 	(void) lock_stream(stream);
-	timer = timer_named(stream, name);
-	if (timer != NULL)
-		(void) timer_remove(timer);
-	PG_RETURN_BOOL(timer != NULL);
+	PG_RETURN_BOOL(cancel_timer(stream, name));
 }
