@@ -101,17 +101,31 @@ read_newest_live(Log *log, Stream *stream, int64 likely_version, Snapshot snapsh
 	return found || (is_bounded && read_newest_live(log, stream, 0, snapshot, claim));
 }
 
-/* Scanning with the transaction's snapshot would take predicate locks, and fail other writers. */
+/*
+ * Archiving and truncation write runs without adding events, so the transaction's snapshot may see
+ * the newest version as a live row, or in an earlier run.  Scanning with that snapshot would take
+ * predicate locks, and fail other writers.
+ */
 static bool
-newest_is_seen_live(Log *log, const Stream *stream)
+newest_is_seen(Log *log, const Stream *stream)
 {
-	TableScan scan = table_scan_open(
-		&log->events, EVENTS_BY_STREAM, SnapshotAny, ForwardScanDirection,
-		BOUND_EQUAL(0, Int64GetDatum(stream->key)), BOUND_EQUAL(1, Int64GetDatum(stream->version)));
+	IndexBound of_stream = BOUND_EQUAL(0, Int64GetDatum(stream->key));
+	TableScan scan =
+		table_scan_open(&log->events, EVENTS_BY_STREAM, SnapshotAny, ForwardScanDirection,
+						of_stream, BOUND_EQUAL(1, Int64GetDatum(stream->version)));
 	bool seen = false;
+	bool has_run = false;
 
 	while (!seen && table_scan_next(&scan))
 		seen = !is_unseen(&scan);
+	table_scan_close(&scan);
+	if (seen)
+		return true;
+
+	scan = table_scan_open(log_runs(log), 0, SnapshotAny, BackwardScanDirection, of_stream);
+	while (!has_run && table_scan_next(&scan))
+		has_run = !is_unseen(&scan);
+	seen = has_run && DatumGetInt64(scan.row->tts_values[RUN_LAST_VERSION]) == stream->version;
 	table_scan_close(&scan);
 	return seen;
 }
@@ -127,7 +141,7 @@ read_newest_archived(Log *log, Stream *stream, Snapshot snapshot, bool *unseen)
 		stream->version = DatumGetInt64(scan.row->tts_values[RUN_LAST_VERSION]);
 		stream->recorded_at = DatumGetTimestampTz(scan.row->tts_values[RUN_LAST_RECORDED_AT]);
 		if (unseen != NULL)
-			*unseen = is_unseen(&scan) && !newest_is_seen_live(log, stream);
+			*unseen = is_unseen(&scan) && !newest_is_seen(log, stream);
 	}
 	table_scan_close(&scan);
 }

@@ -171,16 +171,6 @@ sub remove_sql
 		SELECT redact(position, '{data.n}') FROM $chosen e WHERE position IS NOT NULL};
 }
 
-# A cut rewrites a stream's last run but not its last live row, so that only the store that archives
-# may refuse an older snapshot's version check. No such snapshot is left open.
-sub remove
-{
-	on_both(\%old, 'ROLLBACK') if $old_is_open;
-	$old_is_open = 0;
-	on_both(\%current, remove_sql());
-	return;
-}
-
 sub archive_sql
 {
 	my @filters = (
@@ -267,7 +257,7 @@ for my $step (1 .. $STEPS)
 	if ($step % 600 == 0) { crash() }
 	elsif ($choice < 0.3) { on_both(\%current, write_sql()) }
 	elsif ($choice < 0.6) { on_both(\%current, read_sql()) }
-	elsif ($choice < 0.64) { remove() }
+	elsif ($choice < 0.64) { on_both(\%current, remove_sql()) }
 	elsif ($choice < 0.8) { use_old_snapshot() }
 	elsif ($choice < 0.95) { archive() }
 	elsif ($choice < 0.953) { on_both(\%current, 'SELECT close_stream(' . stream() . ')') }

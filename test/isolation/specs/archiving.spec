@@ -15,6 +15,8 @@ session archiver
 step a_begin { BEGIN; }
 step a_snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step a_archive { SELECT event_store.archive('0'); }
+step a_cut { SELECT event_store.truncate_stream('a-1', 2); }
+step a_cut_all { SELECT event_store.truncate_stream('a-1', 3); }
 step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
@@ -55,6 +57,11 @@ permutation w_snapshot a_archive w_reuse w_commit
 permutation w_snapshot a_archive w_check w_append w_read w_commit
 permutation w_snapshot a_archive w_close w_read w_commit
 permutation w_serializable o_serializable a_archive w_append o_append_b w_commit o_commit
+
+# Nor is a cut, which rewrites the run that the snapshot sees.
+permutation a_archive w_snapshot a_cut w_check w_append w_read w_commit
+permutation a_archive w_serializable a_cut_all w_append w_read w_commit
+permutation a_archive w_snapshot o_append_a a_archive a_cut w_append_any w_commit
 
 # An event that the snapshot lacks still is, and still stops its feed, once archived.
 permutation w_snapshot o_append_a a_archive w_feed w_append_any w_commit
