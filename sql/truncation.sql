@@ -108,6 +108,16 @@ SELECT catch_up('sums'), catch_up('days');
 SELECT *, state('sums', 'a-1') FROM shown;
 ROLLBACK TO cut;
 
+-- But it goes if the stream has protected values that it may hold.
+SELECT protect('T', '{name}');
+SELECT append('a-3', 'T', '{"n": 64, "day": "d1", "name": "Ann"}'), append('a-4', 'T', '{"n": 128, "day": "d2"}');
+SELECT catch_up('days');
+SELECT delete_stream('a-3'), delete_stream('a-4');
+SELECT catch_up('days');
+SELECT days FROM shown;
+SELECT consumer, key, sqlstate FROM dead_letters;
+ROLLBACK TO cut;
+
 -- redact takes it away, and nothing short of partial brings it back.
 SELECT append('a-2', 'T', '{"n": 64, "day": "d1", "note": "x"}');
 SELECT catch_up('days');
@@ -208,6 +218,11 @@ SELECT drop_retention('b');
 BEGIN;
 SELECT set_retention('b', '30 days', 10), set_retention('b', max_count => 20);
 TABLE retention_policies;
+
+-- A new policy starts a new pass.
+UPDATE stored_retention_policies SET last_stream = 'b-5', pass_stream_count = 5, pass_behind_count = 3;
+SELECT set_retention('b', max_count => 30);
+SELECT last_stream, pass_stream_count, pass_behind_count FROM stored_retention_policies;
 ROLLBACK;
 
 DROP EXTENSION event_store;

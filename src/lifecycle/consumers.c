@@ -31,6 +31,7 @@
 #include "projection/generation.h"
 #include "projection/kept_states.h"
 #include "projection/snapshot_table.h"
+#include "types/values_in_log.h"
 
 /* The search blocks appends, so after this many events a consumer is assumed to have read the type. */
 #define MAX_UPCAST_SEARCH 100000
@@ -206,7 +207,10 @@ scrub_errors(const AffectedConsumer *affected)
 				id, ARG_POINTER(TEXTARRAYOID, keys), ARG_BOOL(affected->is_followed));
 }
 
-/* A deleted stream's kept state goes with it.  A row that cannot be replayed without it stays. */
+/*
+ * A deleted stream's kept state goes with it.  A row that cannot be replayed without it stays, unless
+ * it may hold the stream's personal values, which forget could no longer find.
+ */
 static void
 keep_lost_rows(AffectedConsumer *affected)
 {
@@ -218,6 +222,8 @@ keep_lost_rows(AffectedConsumer *affected)
 		return;
 	if (projection_is_by_stream(affected->projection))
 		kept_state_remove(id, linitial(affected->streams));
+	if (affected->may_hold_personal_values)
+		return;
 	affected->keys = keys_without_repeats(affected->keys);
 	foreach(cell, affected->keys)
 		if (kept_state_find(id, lfirst(cell), LATEST_ROWS).kind == KEPT_LOST)
@@ -347,6 +353,22 @@ consumers_of_events(const ForgottenEvent *events, int64 count)
 	return found;
 }
 
+static bool
+may_have_folded_personal_values(const Consumer *consumer, text *stream)
+{
+	EventCursor *cursor = cursor_open_stored_stream(stream);
+	bool any_in_log = values_in_log_may_exist();
+	bool reads_all = consumer_may_hold_anything(consumer);
+	const Event *event;
+
+	while ((event = cursor_next(cursor)) != NULL)
+		if ((reads_all || set_has_name(consumer->types, event->type)) &&
+			event_has_personal_values(catalog_get(), event, any_in_log))
+			break;
+	cursor_close(cursor);
+	return event != NULL;
+}
+
 List *
 consumers_of_stream(text *stream)
 {
@@ -359,6 +381,15 @@ consumers_of_stream(text *stream)
 
 		if (may_hold(consumer, stream))
 			found = add_affected(found, consumer->id, NIL, list_make1(stream));
+	}
+	foreach(cell, found)
+	{
+		AffectedConsumer *affected = lfirst(cell);
+
+		/* This reads the stream, and matters only where a cut has left its mark. */
+		if (affected->projection != NULL && kept_states_exist(affected->consumer->id))
+			affected->may_hold_personal_values =
+				may_have_folded_personal_values(affected->consumer, stream);
 	}
 	return found;
 }

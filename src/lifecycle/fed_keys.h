@@ -14,7 +14,8 @@ typedef struct AffectedConsumer
 	Consumer *consumer;
 	Projection *projection; /* NULL for a subscription */
 	bool is_resolved;
-	bool is_followed; /* some of the streams may be */
+	bool is_followed;			   /* some of the streams may be */
+	bool may_hold_personal_values; /* of a stream that is deleted */
 
 	List *events;	 /* of ForgottenEvent; NIL if a stream is deleted */
 	List *streams;	 /* that those are in, or that is deleted */

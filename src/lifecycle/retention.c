@@ -321,7 +321,7 @@ es_set_retention(PG_FUNCTION_ARGS)
 		" SELECT $1, coalesce(max(id), 0) + 1, $2, $3, $4 FROM event_store.stored_retention_policies"
 		" ON CONFLICT (category) DO UPDATE SET id = excluded.id, max_age = $2, max_count = $3, sealed = $4,"
 		"  due_at = DEFAULT, last_stream = DEFAULT, pass_stream_count = DEFAULT, pass_due_at = DEFAULT,"
-		"  pass_held_by = NULL, pass_held_command = NULL"
+		"  pass_held_by = NULL, pass_held_command = NULL, pass_behind_count = DEFAULT"
 		" WHERE (p.max_age, p.max_count, p.sealed) IS DISTINCT FROM ($2, $3, $4)",
 		ARG_TEXT(category), max_age, max_count, ARG_BOOL(sealed));
 	PG_RETURN_VOID();
