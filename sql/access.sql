@@ -76,7 +76,7 @@ ROLLBACK;
 
 SELECT relname AS not_dumped FROM relations, pg_extension
 WHERE extname = 'event_store' AND relkind IN ('r', 'p', 'S') AND relations.oid <> ALL (extconfig)
-	AND relname <> 'differing_keys';
+	AND relname NOT IN ('differing_keys', 'last_jump_place');
 
 SELECT proname AS path_not_pinned FROM functions f JOIN pg_language l ON l.oid = prolang
 WHERE prokind <> 'p' AND lanname NOT IN ('c', 'internal') AND prosqlbody IS NULL

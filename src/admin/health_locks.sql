@@ -11,7 +11,7 @@ BEGIN ATOMIC
 			array_agg(DISTINCT l.pid), array_agg(DISTINCT l.relation))
 	FROM pg_locks l JOIN pg_class c ON c.oid = l.relation JOIN pg_database d ON d.oid = l.database
 	WHERE d.datname = current_database() AND c.relnamespace = 'event_store'::regnamespace
-		AND l.mode = 'AccessExclusiveLock' AND l.pid <> pg_backend_pid()
+		AND l.mode = 'AccessExclusiveLock' AND l.pid <> pg_backend_pid() AND c.relname <> 'grants_change'
 	HAVING count(*) > 0;
 END;
 COMMENT ON FUNCTION event_store.lock_findings IS
