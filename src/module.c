@@ -12,6 +12,7 @@
 #include "append/copy_guard.h"
 #include "archive/damage_notes.h"
 #include "audit/findings.h"
+#include "core/result.h"
 #include "core/settings.h"
 #include "core/shared.h"
 #include "index/indexing_floor.h"
@@ -40,6 +41,7 @@ _PG_init(void)
 	shared_memory_install();
 	topics_install();
 	barrier_install();
+	result_install();
 	feed_install();
 	indexing_install();
 	view_parallel_install();

@@ -153,6 +153,9 @@ compat_find_setting(const char *name)
 	index_beginscan(heap, index, snapshot, NULL, nkeys, 0)
 #define compat_pathkey_is_descending(key) ((key)->pk_cmptype == COMPARE_GT)
 
+#define COMPAT_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define COMPAT_RUN_ARGUMENTS query, direction, count
+
 #else
 
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
@@ -160,6 +163,9 @@ compat_find_setting(const char *name)
 #define compat_index_beginscan(heap, index, snapshot, nkeys) \
 	index_beginscan(heap, index, snapshot, nkeys, 0)
 #define compat_pathkey_is_descending(key) ((key)->pk_strategy == BTGreaterStrategyNumber)
+
+#define COMPAT_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define COMPAT_RUN_ARGUMENTS query, direction, count, once
 
 #endif
 

@@ -28,4 +28,12 @@ result_add(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
+/*
+ * The same, for results that can be long, except that the row may leave for the client at once.  So
+ * it must be fit to be seen, and the caller able to wait.
+ */
+extern void result_send(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+
+extern void result_install(void);
+
 #endif

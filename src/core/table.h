@@ -112,6 +112,7 @@ extern void table_scan_restart(TableScan *scan, ScanDirection direction, int cou
 /* The row's tts_values, tts_isnull and tts_tid hold until the next call. */
 extern bool table_scan_next(TableScan *scan);
 extern bool table_scan_step(TableScan *scan); /* leaves the row undeformed */
+extern int table_scan_prefetch(const TableScan *scan);
 extern bool table_scan_row_is_visible(TableScan *scan, Snapshot snapshot);
 extern void table_scan_close(TableScan *scan);
 

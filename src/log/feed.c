@@ -389,6 +389,16 @@ feed_make_durable(void)
 	feed_make_durable_through(MAX_POSITION);
 }
 
+/* The same, before each event of one read leaves.  The first wait covers all that the read can show. */
+void
+feed_let_out(const Event *event, bool *has_waited)
+{
+	if (*has_waited || (uint64) event->position <= pg_atomic_read_u64(&shared_store()->durable))
+		return;
+	feed_make_durable();
+	*has_waited = true;
+}
+
 void
 feed_close(Feed *feed)
 {

@@ -35,5 +35,6 @@ extern void feed_wait_for_commits_in(Snapshot snapshot);
 extern bool feed_wait_until_durable(int64 position, TimestampTz deadline);
 extern void feed_make_durable_through(int64 position);
 extern void feed_make_durable(void);
+extern void feed_let_out(const Event *event, bool *has_waited);
 
 #endif

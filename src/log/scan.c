@@ -26,6 +26,8 @@ typedef struct Source
 	TableScan scan;
 	uint64 category_key; /* if it scans the index by category */
 	Event event;
+	int64 rows_read; /* since the scan last started */
+	int64 rows_prefetched;
 } Source;
 
 struct LogScan
@@ -109,6 +111,7 @@ restart_sources(LogScan *scan, int64 after, int64 through)
 	{
 		IndexBound bounds[MAX_SCAN_KEYS];
 
+		scan->sources[i].rows_read = scan->sources[i].rows_prefetched = 0;
 		table_scan_restart(&scan->sources[i].scan, scan->direction,
 						   feed_bounds(scan, &scan->sources[i], after, through, bounds), bounds);
 	}
@@ -140,8 +143,12 @@ log_scan_restart(LogScan *scan, int64 after, int64 through)
 static inline bool
 advance(Source *source)
 {
+	/* Only once a second row is asked for, since the first is often all that is wanted. */
+	if (source->rows_read > 0 && source->rows_read >= source->rows_prefetched)
+		source->rows_prefetched = source->rows_read + table_scan_prefetch(&source->scan);
 	if (!table_scan_step(&source->scan))
 		return false;
+	source->rows_read++;
 	event_from_row(&source->event, source->scan.row);
 	return true;
 }

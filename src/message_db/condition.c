@@ -149,7 +149,7 @@ require_message_columns(TupleDesc given, TupleDesc wanted)
 					errhint("Balance its parentheses."));
 }
 
-void
+int64
 return_where_condition(ReturnSetInfo *result, const Selection *selection, Snapshot snapshot)
 {
 	DestReceiver *rows = CreateDestReceiver(DestTuplestore);
@@ -165,4 +165,5 @@ return_where_condition(ReturnSetInfo *result, const Selection *selection, Snapsh
 	SPI_cursor_close(query);
 	PopActiveSnapshot();
 	SPI_finish();
+	return tuplestore_tuple_count(result->setResult);
 }

@@ -34,7 +34,7 @@ extern int64 group_member_for(const text *stream, int64 group_size);
 
 /* condition.c */
 extern void require_conditions_activated(void);
-extern void return_where_condition(ReturnSetInfo *result, const Selection *selection,
+extern int64 return_where_condition(ReturnSetInfo *result, const Selection *selection,
 								   Snapshot snapshot);
 
 #endif

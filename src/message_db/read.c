@@ -77,10 +77,10 @@ return_message(FunctionCallInfo fcinfo, const Event *event)
 										 TimestampGetDatum(event->recorded_at)};
 	bool nulls[MESSAGE_FIELD_COUNT] = {[5] = data == NULL, [6] = metadata == NULL};
 
-	result_add(fcinfo, values, nulls);
+	result_send(fcinfo, values, nulls);
 }
 
-static void
+static int64
 return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot snapshot)
 {
 	EventCursor *cursor = cursor_open(&selection->filter, snapshot);
@@ -88,6 +88,7 @@ return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot
 		AllocSetContextCreate(CurrentMemoryContext, "message", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	const Event *event;
+	bool has_waited = false;
 	int64 count = 0;
 
 	if (selection->correlation != NULL)
@@ -98,6 +99,8 @@ return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot
 	{
 		if (is_selected(selection, event))
 		{
+			if (selection->category != NULL)
+				feed_let_out(event, &has_waited);
 			return_message(fcinfo, event);
 			count++;
 		}
@@ -106,19 +109,24 @@ return_from_cursor(FunctionCallInfo fcinfo, const Selection *selection, Snapshot
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	cursor_close(cursor);
+	return count;
 }
 
-static void
+/* Returns how many. */
+static int64
 return_messages(FunctionCallInfo fcinfo, const Selection *selection, Snapshot snapshot)
 {
+	int64 count;
+
 	if (selection->filter.stream != NULL)
 		(void) scope_require(selection->filter.scope, selection->filter.stream);
 	snapshot = RegisterSnapshot(snapshot);
 	if (selection->condition != NULL)
-		return_where_condition((ReturnSetInfo *) fcinfo->resultinfo, selection, snapshot);
+		count = return_where_condition((ReturnSetInfo *) fcinfo->resultinfo, selection, snapshot);
 	else
-		return_from_cursor(fcinfo, selection, snapshot);
+		count = return_from_cursor(fcinfo, selection, snapshot);
 	UnregisterSnapshot(snapshot);
+	return count;
 }
 
 static Selection
@@ -194,7 +202,7 @@ es_message_db_get_stream_messages(PG_FUNCTION_ARGS)
 	selection.filter.from_version = starting_position(fcinfo) + 1;
 	select_batch(&selection, fcinfo, 3);
 
-	return_messages(fcinfo, &selection, GetTransactionSnapshot());
+	(void) return_messages(fcinfo, &selection, GetTransactionSnapshot());
 	return (Datum) 0;
 }
 
@@ -211,7 +219,7 @@ es_message_db_get_last_stream_message(PG_FUNCTION_ARGS)
 	selection.batch_size = 1;
 
 	if (selection.filter.stream != NULL)
-		return_messages(fcinfo, &selection, GetTransactionSnapshot());
+		(void) return_messages(fcinfo, &selection, GetTransactionSnapshot());
 	return (Datum) 0;
 }
 
@@ -242,14 +250,15 @@ es_message_db_get_category_messages(PG_FUNCTION_ARGS)
 	feed = feed_open(filter->categories, filter->after,
 					 IsolationUsesXactSnapshot() ? FEED_FOR_CALLER : FEED_LATEST_WITH_OWN);
 	filter->through = feed.bound;
-	return_messages(fcinfo, &selection, feed.snapshot);
+	count = return_messages(fcinfo, &selection, feed.snapshot);
 	feed_close(&feed);
 
-	count = tuplestore_tuple_count(((ReturnSetInfo *) fcinfo->resultinfo)->setResult);
 	filter->through = MAX_POSITION;
 	if (count < selection.batch_size)
 		serializable_read_beyond(feed.bound, *filter, NULL, NULL);
-	if (count > 0)
+
+	/* The rows that a condition selects are collected, and have yet to leave. */
+	if (count > 0 && selection.condition != NULL)
 		feed_make_durable_through(feed.bound);
 	return (Datum) 0;
 }

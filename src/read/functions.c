@@ -19,7 +19,7 @@ return_event(FunctionCallInfo fcinfo, const Event *event)
 	bool nulls[EVENT_FIELD_COUNT];
 
 	event_to_fields(event, values, nulls);
-	result_add(fcinfo, values, nulls);
+	result_send(fcinfo, values, nulls);
 }
 
 /* Adds events to the function's result, and returns how many. */
@@ -100,15 +100,15 @@ return_settled_events(FunctionCallInfo fcinfo, EventFilter *filter, int64 max_co
 	EventFilter settled = *filter;
 	EventCursor *cursor;
 	const Event *event;
-	int64 highest = 0;
+	bool has_waited = false;
 	int64 count = 0;
 
 	settled.through = Min(filter->through, feed.bound);
 	cursor = cursor_open(&settled, feed.snapshot);
 	for (; count < max_count && (event = cursor_next(cursor)) != NULL; count++)
 	{
+		feed_let_out(event, &has_waited);
 		return_event(fcinfo, event);
-		highest = Max(highest, event->position);
 	}
 	if (count < max_count || filter->backward)
 		serializable_read_beyond(feed.bound, *filter, NULL, NULL);
@@ -116,8 +116,6 @@ return_settled_events(FunctionCallInfo fcinfo, EventFilter *filter, int64 max_co
 		filter->after = cursor_last_scanned(cursor);
 	cursor_close(cursor);
 	feed_close(&feed);
-
-	feed_make_durable_through(highest);
 	return count > 0 || max_count == 0 || feed.snapshot_is_behind ||
 		   (feed.bound >= filter->through && feed.bound < MAX_POSITION);
 }

@@ -116,7 +116,7 @@ typedef struct Answer
 {
 	FunctionCallInfo fcinfo;
 	int64 room;
-	int64 highest_position;
+	bool has_waited;
 } Answer;
 
 static bool
@@ -124,8 +124,8 @@ add_to_answer(const Event *event, void *arg)
 {
 	Answer *answer = arg;
 
+	feed_let_out(event, &answer->has_waited);
 	return_event(answer->fcinfo, event);
-	answer->highest_position = Max(answer->highest_position, event->position);
 	return --answer->room > 0;
 }
 
@@ -169,6 +169,5 @@ es_read_tagged(PG_FUNCTION_ARGS)
 	range.through = MAX_POSITION;
 	if (answer.room > 0 || range.backward)
 		serializable_read_beyond(horizon.bound, range, has_match, &query);
-	feed_make_durable_through(answer.highest_position);
 	return (Datum) 0;
 }

@@ -74,7 +74,7 @@ return_delivery(Request *request, const Partition *partition, const Event *event
 	values[DELIVERY_RECEIPT] = UUIDPGetDatum(partition->lease.receipt);
 	values[DELIVERY_ATTEMPT] = Int32GetDatum(1 + partition_failures_of(partition, event->position));
 	event_to_fields(event, &values[DELIVERY_EVENT], &nulls[DELIVERY_EVENT]);
-	result_add(request->fcinfo, values, nulls);
+	result_send(request->fcinfo, values, nulls);
 }
 
 static void
@@ -85,6 +85,7 @@ fill_batch(void *arg)
 	Lease *lease = &batch->partition->lease;
 	int limit = Min(request->max_count, lease->batch_limit > 0 ? lease->batch_limit : INT_MAX);
 	Inbox inbox = partition_inbox(batch->partition, batch->feed);
+	bool has_waited = false;
 	Presenter presenter;
 	const Event *event;
 
@@ -99,6 +100,7 @@ fill_batch(void *arg)
 		if (lease->event_count++ == 0)
 			lease_begin(lease, request->lease_us, batch->partition->consumer);
 		lease->last_position = event->position;
+		feed_let_out(event, &has_waited);
 		return_delivery(request, batch->partition, event);
 	}
 	batch->passed = inbox.passed;
@@ -139,7 +141,6 @@ deliver(Request *request, Partition *partition, const Feed *feed)
 		return ++request->parked_count < MAX_PARKED_PER_LOOK;
 	}
 
-	feed_make_durable_through(lease->last_position);
 	lease->key = partition->released != NULL ? partition->released->key : NULL;
 	partition->lease_changed = request->delivered = true;
 	return false;
