@@ -18,14 +18,14 @@ FROM unnest('{public, regress_narrow, regress_old_writer}'::name[]) role;
 -- Outside a restore, a grant means just what it says.
 GRANT ALL ON FUNCTION event_store.pause(point) TO regress_narrow;
 GRANT SELECT ON event_store.gone TO regress_narrow;
-GRANT ALL ON FUNCTION event_store.derived_id TO regress_old_writer;
+GRANT ALL ON FUNCTION event_store.uuid_or_null TO regress_old_writer;
 TABLE holders;
 
 -- A dump of this version brings a row with it, and says all that there is to say.
 SET check_function_bodies = off;
 BEGIN;
 INSERT INTO event_store.dump_formats TABLE event_store.dump_formats;
-GRANT ALL ON FUNCTION event_store.derived_id TO regress_old_writer;
+GRANT ALL ON FUNCTION event_store.uuid_or_null TO regress_old_writer;
 TABLE holders;
 ROLLBACK;
 
@@ -33,7 +33,7 @@ ROLLBACK;
 GRANT ALL ON FUNCTION event_store.pause(point) TO regress_narrow;
 GRANT ALL ON FUNCTION event_store.gone(event_store.gone) TO regress_narrow;
 GRANT SELECT ON event_store.gone TO regress_narrow;
-GRANT ALL ON FUNCTION event_store.derived_id TO regress_narrow, regress_old_writer;
+GRANT ALL ON FUNCTION event_store.uuid_or_null TO regress_narrow, regress_old_writer;
 TABLE holders;
 
 -- Other schemas get no such help, and neither does a role that may not grant.

@@ -1,6 +1,6 @@
 /*
  * rows.c
- *		Appending the rows of an INSERT or a COPY, each as an append of its own.
+ *		Appending the rows of an INSERT, a COPY or an import, each as an append of its own.
  *
  * Finding a stream's version is the dearest step of an append, so a statement remembers the streams
  * that it has written.  They are its transaction's, and nobody else can change them.  The transaction
@@ -12,10 +12,12 @@
 #include "access/xact.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "append/append.h"
 #include "append/rows.h"
+#include "core/arguments.h"
 #include "core/extension.h"
 #include "core/text.h"
 
@@ -36,18 +38,30 @@ typedef struct RememberedStream
 	Stream stream;
 } RememberedStream;
 
-typedef struct Statement
+struct Loader
 {
-	MemoryContext memory;
+	MemoryContext memory; /* for the streams */
 	HTAB *streams;
 	CommandId since;   /* from this command on, none but we have written */
 	CommandId through; /* the command that we left current */
-} Statement;
+	bool has_appended;
+	bool knows_caller;
+	bool caller_is_admin;
+};
+
+bool
+loader_may_set_times(Loader *loader)
+{
+	if (!loader->knows_caller)
+		loader->caller_is_admin = caller_is_admin();
+	loader->knows_caller = true;
+	return loader->caller_is_admin;
+}
 
 static TimestampTz
-imported_time(Datum value)
+imported_time(Loader *loader, Datum value)
 {
-	if (!caller_is_admin())
+	if (!loader_may_set_times(loader))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied to set recorded_at"),
 				errhint("Leave the column out, or import as a role with admin access."));
@@ -89,7 +103,7 @@ varlena_field(const Datum *values, const bool *nulls, EventField field, bool req
 }
 
 static void
-append_from_row(StreamAppend *append, const Datum *values, const bool *nulls)
+append_from_row(Loader *loader, StreamAppend *append, const Datum *values, const bool *nulls)
 {
 	Event *event = append->events;
 
@@ -106,100 +120,116 @@ append_from_row(StreamAppend *append, const Datum *values, const bool *nulls)
 	if (!nulls[FIELD_ID])
 		event_give_id(event, *DatumGetUUIDP(values[FIELD_ID]));
 	if (!nulls[FIELD_RECORDED_AT])
-		event->recorded_at = imported_time(values[FIELD_RECORDED_AT]);
+		event->recorded_at = imported_time(loader, values[FIELD_RECORDED_AT]);
 	if (!nulls[FIELD_SCHEMA_VERSION])
 		event->schema_version = DatumGetInt32(values[FIELD_SCHEMA_VERSION]);
 }
 
 static void
-forget_streams(Statement *statement)
+forget_streams(Loader *loader)
 {
-	HASHCTL options = {.keysize = sizeof(uint64),
-					   .entrysize = sizeof(RememberedStream),
-					   .hcxt = statement->memory};
+	HASHCTL options = {
+		.keysize = sizeof(uint64), .entrysize = sizeof(RememberedStream), .hcxt = loader->memory};
 
-	MemoryContextReset(statement->memory);
-	statement->streams =
+	MemoryContextReset(loader->memory);
+	loader->streams =
 		hash_create("written streams", 256, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
 /* Returns NULL for a name whose hash another has taken. */
 static Stream *
-remembered_stream(Statement *statement, const text *name)
+remembered_stream(Loader *loader, const text *name)
 {
 	uint64 key = name_key(name);
 	RememberedStream *entry;
 	bool found;
 
-	if (statement->streams == NULL ||
-		MemoryContextMemAllocated(statement->memory, true) > MAX_REMEMBERED_BYTES)
-		forget_streams(statement);
-	if (GetCurrentCommandId(false) != statement->through)
-		statement->since = GetCurrentCommandId(false);
+	if (loader->streams == NULL ||
+		MemoryContextMemAllocated(loader->memory, true) > MAX_REMEMBERED_BYTES)
+		forget_streams(loader);
+	if (GetCurrentCommandId(false) != loader->through)
+		loader->since = GetCurrentCommandId(false);
 
-	entry = hash_search(statement->streams, &key, HASH_ENTER, &found);
+	entry = hash_search(loader->streams, &key, HASH_ENTER, &found);
 	if (!found)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(statement->memory);
+		MemoryContext caller = MemoryContextSwitchTo(loader->memory);
 
 		entry->stream = (Stream){.name = text_copy(name)};
 		MemoryContextSwitchTo(caller);
 	}
-	else if (entry->since != statement->since)
+	else if (entry->since != loader->since)
 		entry->stream.exists = false;
-	entry->since = statement->since;
+	entry->since = loader->since;
 	return text_equal(entry->stream.name, name) ? &entry->stream : NULL;
 }
 
-static Statement *
-begin_statement(FmgrInfo *trigger)
+Loader *
+loader_create(MemoryContext memory)
 {
-	Statement *statement = MemoryContextAllocZero(trigger->fn_mcxt, sizeof(Statement));
+	Loader *loader = MemoryContextAllocZero(memory, sizeof(Loader));
 
-	statement->memory = AllocSetContextCreate(trigger->fn_mcxt, "rows", ALLOCSET_DEFAULT_SIZES);
-	return trigger->fn_extra = statement;
+	loader->memory = AllocSetContextCreate(memory, "written streams", ALLOCSET_DEFAULT_SIZES);
+	return loader;
 }
 
-/* Appends an event with these fields, and returns it as stored. */
-Event
-append_row(FmgrInfo *trigger, const Datum *values, const bool *nulls)
+/* As stream_version would give it under the active snapshot. */
+int64
+loader_stream_version(Loader *loader, text *stream)
 {
-	Event event = NEW_EVENT;
-	StreamAppend append = {.expected_version = ANY_VERSION, .events = &event, .count = 1};
-	Statement *statement = trigger->fn_extra;
+	Stream *known = remembered_stream(loader, checked_name(stream, "stream"));
+	int64 version;
+	Log log;
+
+	if (known != NULL && known->exists)
+		return known->version;
+	(void) scope_require(caller_scope(LEVEL_READ), stream);
+	log_open(&log, AccessShareLock);
+	version = stream_version(&log, stream, GetActiveSnapshot());
+	log_close(&log);
+	return version;
+}
+
+/* Appends an event with these fields, and sets *event to it as stored.  Returns false for a retry. */
+bool
+loader_append(Loader *loader, const Datum *values, const bool *nulls, Event *event)
+{
+	StreamAppend append = {.expected_version = ANY_VERSION, .events = event, .count = 1};
 	const Scope *scope = caller_scope(LEVEL_WRITE);
 	StreamAppend **written;
 
-	append_from_row(&append, values, nulls);
+	*event = NEW_EVENT;
+	append_from_row(loader, &append, values, nulls);
 
 	/* Most statements have one row, and remembering it would only cost. */
-	if (statement == NULL)
-		statement = begin_statement(trigger);
-	else
-		append.known = remembered_stream(statement, append.stream);
+	if (loader->has_appended)
+		append.known = remembered_stream(loader, append.stream);
+	loader->has_appended = true;
 
 	/* A claim keeps the name that it is given, so that must be the one that lasts. */
 	if (append.known != NULL)
 		append.stream = append.known->name;
 	written = append_write(&append, 1, POSITIONS_BY_STREAM, scope);
-	statement->through = GetCurrentCommandId(false);
+	loader->through = GetCurrentCommandId(false);
 	append_finish(written, 1);
-	return event;
+	return written != NULL;
 }
 
 /* The right to insert into the view is the right to append, so no other relation will do. */
-TriggerData *
-require_row_trigger(FunctionCallInfo fcinfo, const char *view)
+Loader *
+begin_row_trigger(FunctionCallInfo fcinfo, const char *view)
 {
 	TriggerData *trigger = (TriggerData *) fcinfo->context;
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || trigger->tg_trigslot == NULL ||
-		(no_row_appended_yet(fcinfo->flinfo) &&
+		(fcinfo->flinfo->fn_extra == NULL &&
 		 RelationGetRelid(trigger->tg_relation) != extension_relation(view)))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("function must be called as a row trigger on the %s view", view));
 	slot_getallattrs(trigger->tg_trigslot);
-	return trigger;
+	if (fcinfo->flinfo->fn_extra == NULL)
+		fcinfo->flinfo->fn_extra = loader_create(fcinfo->flinfo->fn_mcxt);
+	return fcinfo->flinfo->fn_extra;
 }
 
 /*
@@ -223,12 +253,13 @@ PG_FUNCTION_INFO_V1(es_append_row);
 Datum
 es_append_row(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = require_row_trigger(fcinfo, "events");
-	TupleTableSlot *row = trigger->tg_trigslot;
-	Event event = append_row(fcinfo->flinfo, row->tts_values, row->tts_isnull);
+	Loader *loader = begin_row_trigger(fcinfo, "events");
+	TupleTableSlot *row = trigger_row(fcinfo);
 	Datum values[EVENT_FIELD_COUNT];
 	bool nulls[EVENT_FIELD_COUNT];
+	Event event;
 
+	(void) loader_append(loader, row->tts_values, row->tts_isnull, &event);
 	event_to_fields(&event, values, nulls);
-	return PointerGetDatum(heap_form_tuple(RelationGetDescr(trigger->tg_relation), values, nulls));
+	return PointerGetDatum(heap_form_tuple(row->tts_tupleDescriptor, values, nulls));
 }

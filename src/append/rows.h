@@ -1,6 +1,6 @@
 /*
  * rows.h
- *		For the triggers that turn the rows of an INSERT or a COPY into appends.
+ *		Turning the rows of an INSERT, a COPY or an import into appends.
  */
 #ifndef APPEND_ROWS_H
 #define APPEND_ROWS_H
@@ -11,15 +11,21 @@
 
 extern const char *const event_field_names[EVENT_FIELD_COUNT];
 
-extern TriggerData *require_row_trigger(FunctionCallInfo fcinfo, const char *view);
+/* What a run of appends in one transaction knows about the streams that it has written. */
+typedef struct Loader Loader;
 
-/* This keeps what it knows of the statement in the trigger's fn_extra. */
-extern Event append_row(FmgrInfo *trigger, const Datum *values, const bool *nulls);
+extern Loader *loader_create(MemoryContext memory);
+extern bool loader_may_set_times(Loader *loader);
+extern int64 loader_stream_version(Loader *loader, text *stream);
+extern bool loader_append(Loader *loader, const Datum *values, const bool *nulls, Event *event);
 
-static inline bool
-no_row_appended_yet(const FmgrInfo *trigger)
+/* For the row trigger of that view.  Returns the loader of the statement. */
+extern Loader *begin_row_trigger(FunctionCallInfo fcinfo, const char *view);
+
+static inline TupleTableSlot *
+trigger_row(FunctionCallInfo fcinfo)
 {
-	return trigger->fn_extra == NULL;
+	return ((TriggerData *) fcinfo->context)->tg_trigslot;
 }
 
 #endif

@@ -63,6 +63,16 @@ json_root(Jsonb *json)
 	return value;
 }
 
+/* NULL if it has none, or is no object. */
+JsonbValue *
+json_member(const JsonbValue *object, const char *key)
+{
+	if (object == NULL || object->type != jbvBinary ||
+		!JsonContainerIsObject(object->val.binary.data))
+		return NULL;
+	return getKeyJsonValueFromContainer(object->val.binary.data, key, (int) strlen(key), NULL);
+}
+
 JsonbContainer *
 json_require_array(const JsonbValue *value, const char *name)
 {

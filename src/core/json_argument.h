@@ -10,6 +10,7 @@
 typedef void (*FieldParser)(void *target, const JsonbValue *key, JsonbValue *value);
 
 extern JsonbValue json_root(Jsonb *json);
+extern JsonbValue *json_member(const JsonbValue *object, const char *key);
 extern JsonbContainer *json_require_array(const JsonbValue *value, const char *name);
 extern text *json_require_text(const JsonbValue *value, const char *name);
 extern void json_parse_object(const JsonbValue *object, FieldParser parse_field, void *target);

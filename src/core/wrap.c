@@ -10,7 +10,6 @@
 
 #include "core/wrap.h"
 
-#define VALUE_KEY "$value"
 #define NULL_KEY "$null"
 
 static JsonbValue *
@@ -21,8 +20,8 @@ only_member(Jsonb *json, const char *key)
 	return getKeyJsonValueFromContainer(&json->root, key, (int) strlen(key), NULL);
 }
 
-static Jsonb *
-object_of(const char *key, JsonbValue *value)
+Jsonb *
+json_object_of(const char *key, JsonbValue *value)
 {
 	JsonbValue name = {.type = jbvString,
 					   .val.string = {.len = (int) strlen(key), .val = unconstify(char *, key)}};
@@ -41,7 +40,7 @@ json_unwrap(Jsonb *object)
 
 	if (object == NULL)
 		return NULL;
-	member = only_member(object, VALUE_KEY);
+	member = only_member(object, WRAPPED_VALUE_KEY);
 	if (member != NULL)
 		return JsonbValueToJsonb(member);
 	member = only_member(object, NULL_KEY);
@@ -54,12 +53,12 @@ json_wrap(Jsonb *value)
 	JsonbValue member;
 
 	if (value == NULL)
-		return object_of(NULL_KEY, &(JsonbValue){.type = jbvBool, .val.boolean = true});
+		return json_object_of(NULL_KEY, &(JsonbValue){.type = jbvBool, .val.boolean = true});
 	if (JB_ROOT_IS_OBJECT(value) && json_unwrap(value) == value)
 		return value;
 	if (!JsonbExtractScalar(&value->root, &member))
 		JsonbToJsonbValue(value, &member);
-	return object_of(VALUE_KEY, &member);
+	return json_object_of(WRAPPED_VALUE_KEY, &member);
 }
 
 PG_FUNCTION_INFO_V1(es_wrap);

@@ -7,6 +7,10 @@
 
 #include "utils/jsonb.h"
 
+#define WRAPPED_VALUE_KEY "$value"
+
+extern Jsonb *json_object_of(const char *key, JsonbValue *value);
+
 /* A NULL pointer is SQL's NULL.  Either may return its argument. */
 extern Jsonb *json_wrap(Jsonb *value);
 extern Jsonb *json_unwrap(Jsonb *object);

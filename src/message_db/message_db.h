@@ -35,6 +35,6 @@ extern int64 group_member_for(const text *stream, int64 group_size);
 /* condition.c */
 extern void require_conditions_activated(void);
 extern int64 return_where_condition(ReturnSetInfo *result, const Selection *selection,
-								   Snapshot snapshot);
+									Snapshot snapshot);
 
 #endif

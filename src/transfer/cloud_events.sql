@@ -29,67 +29,10 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION event_store.to_cloud_event IS 'an event in the JSON format of CloudEvents 1.0';
 
--- Only an admin may say when an event was recorded. For others, "time" is an attribute like any other.
 CREATE FUNCTION event_store.from_cloud_event(e jsonb) RETURNS jsonb
-	LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	attribute text;
-	is_export constant bool := e ? 'esversion';
-	is_admin constant bool := has_table_privilege('event_store.import_notes'::regclass, 'INSERT');
-	kept jsonb;
-	metadata jsonb;
-	line jsonb := jsonb_build_object('type', e->'type', 'data', CASE
-		WHEN e->'data_base64' <> 'null' THEN jsonb_build_object('$base64', e->'data_base64')
-		WHEN is_export AND e->'eswrapped' = 'true' OR jsonb_typeof(e->'data'->'$base64') = 'string'
-			AND e->'data' = jsonb_build_object('$base64', e->'data'->'$base64')
-			THEN jsonb_build_object('$value', e->'data')
-		ELSE event_store.wrap(e->'data') END);
-BEGIN
-	FOREACH attribute IN ARRAY '{specversion, id, source, type}'::text[] LOOP
-		IF jsonb_typeof(e->attribute) IS DISTINCT FROM 'string' OR e->>attribute = '' THEN
-			RAISE 'CloudEvent has no attribute "%"', attribute USING ERRCODE = 'invalid_parameter_value',
-				HINT = 'Each needs specversion, id, source and type, as strings.';
-		END IF;
-	END LOOP;
-	IF e->>'specversion' <> '1.0' THEN
-		RAISE 'CloudEvent has specversion "%"', e->>'specversion'
-			USING ERRCODE = 'invalid_parameter_value', HINT = 'Convert it to version 1.0.';
-	END IF;
-	IF e->'data' <> 'null' AND e->'data_base64' <> 'null' THEN
-		RAISE 'CloudEvent has both data and data_base64'
-			USING ERRCODE = 'invalid_parameter_value', HINT = 'Remove one of them.';
-	END IF;
-	FOREACH attribute IN ARRAY '{subject, time, data_base64}'::text[] LOOP
-		IF jsonb_typeof(e->attribute) NOT IN ('string', 'null') THEN
-			RAISE 'attribute "%" of a CloudEvent must be a string', attribute
-				USING ERRCODE = 'invalid_parameter_value', HINT = 'Put it in quotes, or leave it out.';
-		END IF;
-	END LOOP;
-
-	kept := e - '{type, data, data_base64}'::text[];
-	IF NOT is_export THEN
-		RETURN line || jsonb_build_object('stream', coalesce(nullif(e->>'subject', ''), e->>'source'),
-			'id', coalesce(event_store.uuid_or_null(e->>'id'), event_store.derived_id(e->>'source', e->>'id')),
-			'recorded_at', CASE WHEN is_admin THEN e->'time' END,
-			'metadata', jsonb_build_object('cloudevent', kept));
-	END IF;
-
-	metadata := (e->>'esmetadata')::jsonb;
-	IF NOT is_admin THEN
-		metadata := jsonb_build_object('cloudevent', kept - '{esversion, esschemaversion, esmetadata, estags,
-			eswrapped, esid, esstream, estime}'::text[]) || coalesce(metadata, '{}');
-	END IF;
-	RETURN line || jsonb_build_object('position', 0, -- which marks a line as exported
-		'stream', coalesce(e->'esstream', e->'subject'), 'version', e->'esversion',
-		'id', coalesce(e->'esid', e->'id'), 'schema_version', e->'esschemaversion',
-		'recorded_at', CASE WHEN is_admin THEN coalesce(e->'estime', e->'time') END,
-		'metadata', metadata, 'tags', (e->>'estags')::jsonb);
-END $$;
+	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'es_from_cloud_event';
 COMMENT ON FUNCTION event_store.from_cloud_event IS 'a CloudEvent as a line for view json_lines';
-
-CREATE FUNCTION event_store.cloud_event_id(identity jsonb, own uuid, derived uuid) RETURNS uuid
-	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'es_cloud_event_id';
 
 INSERT INTO event_store.required_levels VALUES
 	('read', 'EXECUTE', '{to_cloud_event, require}'),
-	('write', 'EXECUTE', '{from_cloud_event, cloud_event_id}');
+	('write', 'EXECUTE', '{from_cloud_event}');

@@ -14,31 +14,25 @@
 #include "utils/numeric.h"
 
 #include "append/append.h"
-#include "append/rows.h"
 #include "transfer/copy_hook.h"
+#include "transfer/files.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 #define BLANKS " \t\r\n"
 #define DIGITS "0123456789"
 
-typedef struct Row
-{
-	Datum values[EVENT_FIELD_COUNT];
-	bool nulls[EVENT_FIELD_COUNT];
-} Row;
-
-static Row
+static FileRow
 empty_row(void)
 {
-	Row row = {};
+	FileRow row = {};
 
 	memset(row.nulls, true, sizeof(row.nulls));
 	return row;
 }
 
 static void
-set_field(Row *row, EventField field, Datum value)
+set_field(FileRow *row, EventField field, Datum value)
 {
 	row->values[field] = value;
 	row->nulls[field] = false;
@@ -144,7 +138,7 @@ parse_text(EventField field, char *cell)
 
 /* Names compare byte for byte, so a stray space would quietly make another stream or type. */
 static void
-refuse_padded_name(const Row *row, EventField field)
+refuse_padded_name(const FileRow *row, EventField field)
 {
 	char *name = row->nulls[field] ? "" : TextDatumGetCString(row->values[field]);
 	const char *last;
@@ -159,20 +153,22 @@ refuse_padded_name(const Row *row, EventField field)
 				errhint("Remove the space. If it belongs to the name, insert into view events."));
 }
 
-static Datum
-append_file_row(FunctionCallInfo fcinfo, Row *row)
+/* Returns false if it was a retry. */
+bool
+append_file_row(Loader *loader, FileRow row)
 {
+	Event event;
+
 	/* A position means nothing in another store, but shows that the row was exported, not typed. */
-	if (row->nulls[FIELD_POSITION])
+	if (row.nulls[FIELD_POSITION])
 	{
-		refuse_padded_name(row, FIELD_STREAM);
-		refuse_padded_name(row, FIELD_TYPE);
+		refuse_padded_name(&row, FIELD_STREAM);
+		refuse_padded_name(&row, FIELD_TYPE);
 	}
-	row->nulls[FIELD_POSITION] = true;
-	if (row->nulls[FIELD_DATA])
-		set_field(row, FIELD_DATA, parse_text(FIELD_DATA, "{}"));
-	(void) append_row(fcinfo->flinfo, row->values, row->nulls);
-	return PointerGetDatum(((TriggerData *) fcinfo->context)->tg_trigtuple);
+	row.nulls[FIELD_POSITION] = true;
+	if (row.nulls[FIELD_DATA])
+		set_field(&row, FIELD_DATA, parse_text(FIELD_DATA, "{}"));
+	return loader_append(loader, row.values, row.nulls, &event);
 }
 
 /* The field that a header's cell names, in any case and with any spacing, or -1. */
@@ -248,15 +244,15 @@ PG_FUNCTION_INFO_V1(es_append_csv_row);
 Datum
 es_append_csv_row(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = require_row_trigger(fcinfo, "csv_rows");
+	Loader *loader = begin_row_trigger(fcinfo, "csv_rows");
 	char *cells[EVENT_FIELD_COUNT];
-	Row row = empty_row();
+	FileRow row = empty_row();
 	bool is_empty = true;
 	bool may_be_header;
 
 	for (int field = 0; field < EVENT_FIELD_COUNT; field++)
 	{
-		cells[field] = cell_text(trigger->tg_trigslot, field);
+		cells[field] = cell_text(trigger_row(fcinfo), field);
 		is_empty &= cells[field] == NULL;
 	}
 	if (is_empty)
@@ -270,7 +266,8 @@ es_append_csv_row(PG_FUNCTION_ARGS)
 	for (int field = 0; field < EVENT_FIELD_COUNT; field++)
 		if (cells[field] != NULL)
 			set_field(&row, field, parse_cell(field, cells[field]));
-	return append_file_row(fcinfo, &row);
+	(void) append_file_row(loader, row);
+	RETURN_ROW_AS_GIVEN();
 }
 
 static EventField
@@ -306,21 +303,25 @@ parse_json(EventField field, JsonbValue *value)
 	return parse_text(field, pnstrdup(value->val.string.val, value->val.string.len));
 }
 
-PG_FUNCTION_INFO_V1(es_append_json_line);
-Datum
-es_append_json_line(PG_FUNCTION_ARGS)
+/* NULL for a blank line. */
+Jsonb *
+json_in_line(const TupleTableSlot *cells)
 {
-	char *line = cell_text(require_row_trigger(fcinfo, "json_lines")->tg_trigslot, 0);
-	Row row = empty_row();
-	JsonbIterator *members;
-	JsonbValue key;
-	JsonbValue value;
-	Jsonb *json;
+	char *line = cell_text(cells, 0);
 
 	if (line == NULL || *skip_blanks(line) == '\0')
-		return PointerGetDatum(NULL);
-	json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(line)));
-	members = JsonbIteratorInit(&json->root);
+		return NULL;
+	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(line)));
+}
+
+FileRow
+row_from_json(Jsonb *line)
+{
+	JsonbIterator *members = JsonbIteratorInit(&line->root);
+	FileRow row = empty_row();
+	JsonbValue key;
+	JsonbValue value;
+
 	if (JsonbIteratorNext(&members, &key, true) != WJB_BEGIN_OBJECT)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("line must be a JSON object"),
@@ -333,5 +334,18 @@ es_append_json_line(PG_FUNCTION_ARGS)
 		if (value.type != jbvNull)
 			set_field(&row, field, parse_json(field, &value));
 	}
-	return append_file_row(fcinfo, &row);
+	return row;
+}
+
+PG_FUNCTION_INFO_V1(es_append_json_line);
+Datum
+es_append_json_line(PG_FUNCTION_ARGS)
+{
+	Loader *loader = begin_row_trigger(fcinfo, "json_lines");
+	Jsonb *line = json_in_line(trigger_row(fcinfo));
+
+	if (line == NULL)
+		return PointerGetDatum(NULL);
+	(void) append_file_row(loader, row_from_json(line));
+	RETURN_ROW_AS_GIVEN();
 }

@@ -1,4 +1,4 @@
--- Importing the rows of another store, which sources.sql presents as a query of this type. All of it
+-- Importing the rows of another store, which sources.sql presents as a query of this type. That query
 -- runs with the caller's rights. A run reads one snapshot of the source, and commits batch by batch.
 CREATE TYPE event_store.source_row AS (
 	position bigint, stream text, version bigint, type text, data jsonb, metadata jsonb, id text,
@@ -9,12 +9,6 @@ CREATE TYPE event_store.source_row AS (
 	reuses_name bool,                   -- the source has an earlier, archived stream of that name
 	transaction bigint                  -- if the source's consumers read in the order of these
 );
-
-CREATE FUNCTION event_store.id_is_used(id uuid) RETURNS bool
-	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'es_id_is_used';
-
-CREATE FUNCTION event_store.skip_to_position("position" bigint) RETURNS void
-	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'es_skip_to_position';
 
 CREATE FUNCTION event_store.imported_position(source text, source_position bigint) RETURNS bigint
 	LANGUAGE sql STABLE STRICT
@@ -104,8 +98,8 @@ BEGIN
 	PERFORM event_store.check_import_source(event_store.require(source, 'source'), query);
 	EXECUTE format($sql$
 		DECLARE event_store_import NO SCROLL CURSOR WITH HOLD FOR
-		SELECT * FROM (
-			SELECT *, max(position) OVER (
+		SELECT source_row FROM (
+			SELECT r::event_store.source_row AS source_row, version, max(position) OVER (
 				PARTITION BY stream COLLATE "C" ORDER BY reuses_name, version ROWS UNBOUNDED PRECEDING) AS turn
 			FROM (%s) r WHERE %s) pending
 		WHERE %s ORDER BY turn, version
@@ -147,102 +141,19 @@ BEGIN
 END $$;
 
 -- For a row whose id is no UUID, or is taken.
-CREATE FUNCTION event_store.with_new_id(source text, r event_store.source_row)
+CREATE FUNCTION event_store.with_new_id(source text, r event_store.source_row, id uuid)
 	RETURNS event_store.source_row LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM event_store.note_import(source, r, format('new id: "%s" is %s', r.id,
 		CASE WHEN event_store.uuid_or_null(r.id) IS NULL THEN 'not a UUID' ELSE 'already used' END));
 	r.metadata := coalesce(r.metadata, '{}') || jsonb_build_object('$source_id', r.id);
-	r.id := event_store.derived_id(source, r.position::text);
+	r.id := id;
 	RETURN r;
 END $$;
 
-CREATE FUNCTION event_store.save_run(run event_store.imported_runs) RETURNS event_store.imported_runs
-	LANGUAGE sql
-BEGIN ATOMIC
-	INSERT INTO event_store.imported_runs SELECT (run).* WHERE (run).source IS NOT NULL;
-	SELECT NULL::event_store.imported_runs;
-END;
-
 CREATE FUNCTION event_store.import_batch(source text, renumber bool, batch_size int,
 	OUT imported bigint, OUT moved bigint, OUT reached bigint, OUT is_done bool)
-	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	pending refcursor := 'event_store_import'::refcursor;
-	r event_store.source_row;
-	run event_store.imported_runs;
-	placed bigint;
-	recorded bigint;
-	source_positions bigint[];
-	transactions bigint[];
-	detail text;
-	hint text;
-BEGIN
-	imported := 0;
-	moved := 0;
-	FOR i IN 1 .. batch_size LOOP
-		r := NULL;
-		FETCH pending INTO r;
-		is_done := NOT FOUND;
-		EXIT WHEN is_done;
-		reached := r.position;
-		IF r.transaction IS NOT NULL THEN
-			source_positions := source_positions || r.position;
-			transactions := transactions || r.transaction;
-		END IF;
-
-		IF r.note IS NOT NULL THEN
-			PERFORM event_store.note_import(source, r, r.note);
-		END IF;
-		IF r.is_event THEN
-			IF r.version <> event_store.stream_version(r.stream) + 1 THEN
-				r := event_store.renumbered(source, r, renumber);
-			END IF;
-			IF event_store.id_is_used(event_store.uuid_or_null(r.id)) IS NOT FALSE THEN
-				r := event_store.with_new_id(source, r);
-			END IF;
-			IF r.is_checkpoint THEN
-				run := event_store.save_run(run);
-				recorded := (r.data->'position')::bigint;
-				r.data := r.data || jsonb_build_object('position', coalesce(
-					event_store.imported_position(source, recorded), event_store.imported_cursor(source, recorded)));
-			END IF;
-			IF placed IS NULL OR r.position > placed + 1 THEN
-				PERFORM event_store.skip_to_position(r.position);
-			END IF;
-			INSERT INTO event_store.events (stream, version, type, data, metadata, id, recorded_at, schema_version)
-			VALUES (r.stream, r.version, r.type, r.data, r.metadata, r.id::uuid, r.recorded_at, r.schema_version)
-			RETURNING position INTO placed;
-			imported := imported + 1;
-			moved := moved + (placed <> r.position)::int;
-		ELSE
-			placed := NULL;
-		END IF;
-
-		IF r.position = run.last_source_position + 1 AND placed - r.position
-			IS NOT DISTINCT FROM run.first_position - run.first_source_position
-		THEN
-			run.last_source_position := r.position;
-		ELSE
-			PERFORM event_store.save_run(run);
-			run := ROW(source, r.position, r.position, placed);
-		END IF;
-	END LOOP;
-	PERFORM event_store.save_run(run);
-	INSERT INTO event_store.imported_transactions
-	SELECT source, reached, source_positions, transactions WHERE transactions IS NOT NULL;
-	IF is_done THEN
-		CLOSE pending;
-	END IF;
-EXCEPTION WHEN data_exception OR program_limit_exceeded OR SQLSTATE 'VE000' THEN
-	IF r IS NULL THEN
-		RAISE;
-	END IF;
-	GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
-	RAISE 'cannot import position % of "%": %', r.position, source, SQLERRM USING ERRCODE = SQLSTATE,
-		DETAIL = concat_ws(' ', nullif(detail, ''), format('Its stream is "%s". Earlier batches are kept.', r.stream)),
-		HINT = concat_ws(' ', nullif(hint, ''), 'A view of the source can mend or omit such rows.');
-END $$;
+	LANGUAGE c STRICT SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'es_import_batch';
 
 -- A procedure that commits cannot pin its search_path, so the work is in functions that do.
 CREATE PROCEDURE event_store.import_rows(source text, query text, renumber bool, through bigint,
@@ -275,6 +186,5 @@ BEGIN
 END $$;
 
 INSERT INTO event_store.required_levels VALUES
-	('admin', 'EXECUTE', '{imported_position, imported_cursor, id_is_used, skip_to_position,
-		pending_condition, open_import, note_import, renumbered, with_new_id, save_run, import_batch,
-		check_import_source, import_rows}');
+	('admin', 'EXECUTE', '{imported_position, imported_cursor, pending_condition, open_import, note_import,
+		renumbered, with_new_id, import_batch, check_import_source, import_rows}');

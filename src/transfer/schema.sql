@@ -8,15 +8,8 @@ COMMENT ON FUNCTION event_store.unwrap IS 'gives back what wrap was given';
 
 INSERT INTO event_store.required_levels VALUES ('read', 'EXECUTE', '{wrap, unwrap}');
 
-CREATE FUNCTION event_store.uuid_or_null(id text) RETURNS uuid LANGUAGE sql IMMUTABLE PARALLEL SAFE
-	RETURN CASE WHEN length(id) = 36
-		AND translate(id, '123456789abcdefABCDEF', repeat('0', 21)) = '00000000-0000-0000-0000-000000000000'
-		THEN id::uuid END;
-
--- A version 8 UUID that is the same whenever its parts are.
-CREATE FUNCTION event_store.derived_id(VARIADIC parts text[]) RETURNS uuid LANGUAGE sql STABLE
-	RETURN overlay(overlay(left(encode(sha256(convert_to(parts::text, 'UTF8')), 'hex'), 32)
-		PLACING '8' FROM 13) PLACING '8' FROM 17)::uuid;
+CREATE FUNCTION event_store.uuid_or_null(id text) RETURNS uuid
+	LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'es_uuid_or_null';
 
 -- Each view that files are copied into has a column of this type, for the sake of the check.
 CREATE DOMAIN event_store.file_text AS text CHECK (event_store.require_triggers() IS NULL);
@@ -56,6 +49,6 @@ CREATE VIEW event_store.import_notes AS TABLE event_store.stored_import_notes;
 COMMENT ON VIEW event_store.import_notes IS 'the rows that an import left out or had to change';
 
 INSERT INTO event_store.required_levels VALUES
-	('write', 'EXECUTE', '{uuid_or_null, derived_id}'),
+	('write', 'EXECUTE', '{uuid_or_null}'),
 	('admin', 'SELECT', '{imported_runs, imported_transactions, import_notes}'),
 	('admin', 'INSERT', '{imported_runs, imported_transactions, import_notes}');

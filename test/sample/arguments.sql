@@ -26,7 +26,6 @@ INSERT INTO sample_arguments (function, name, value) VALUES
 	('.*import.*|renumbered|with_new_id|pending_condition|marten_sources', 'source', $$'sample'$$),
 	('.*', 'r', $$'(9,order-1,5,Met,{},,x,2020-01-01,1,t,f,,f,)'$$),
 	('.*', 'note', $$'note'$$),
-	('.*', 'parts', $$'{a}'$$),
 	('from_cloud_event', 'e', $$'{"specversion": "1.0", "id": "1", "source": "a", "type": "Met"}'$$),
 	('message_store.write_message', 'id', $$'00000000-0000-4000-8000-000000000003'$$),
 	('message_store.write_message', 'data', $$'{}'$$),

@@ -81,6 +81,19 @@ for my $read (
 {
 	is(cancel(start_waiting($read, "waits: $read"))->{sqlstate}, '57014', 'and can be cancelled');
 }
+
+# The event is larger than any buffer, so it would reach the file as soon as it was let out.
+$primary->query(q{SET synchronous_commit = local;
+	SELECT append('bill-2', 'Scanned', jsonb_build_object('image', repeat('x', 100000)), tags => '{bill}')});
+for my $read ('read_all()', q{read_tagged('[{"tags": ["bill"]}]')}, q{receive('mailer')},
+	q{message_store.get_category_messages('bill')})
+{
+	my $file = $primary->basedir . '/rows';
+	my $session = start_waiting("COPY (SELECT * FROM $read) TO '$file'", "waits: $read");
+
+	is(-s $file || 0, 0, 'before the rows leave');
+	cancel($session);
+}
 is($primary->query("SELECT count(*) FROM read_all(through => $safe)"), 4, 'what the standby has can be read');
 $other->wait_for_query(q{SELECT stream_version('bill-1')}, 1);
 is($other->query('SELECT head()'), $safe, 'the feed of another standby goes no further');

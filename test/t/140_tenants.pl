@@ -21,14 +21,14 @@ my @SHOWING = qw(dead_letters events export_events failed_event followed_streams
   message_store.type_stream_summary);
 
 # These answer from the role's events without quoting them. Each has a test of its own below.
-my @SUMMING = qw(cloud_event_id head position_at wait_for message_store.category_type_summary
+my @SUMMING = qw(head position_at wait_for message_store.category_type_summary
   message_store.type_category_summary message_store.type_summary);
 
 # These need a grant of their own.
 my @SUBSCRIBING = qw(ack extend_lease nack receive);
 
 # These read no event and no stream.
-my @NEUTRAL = qw(category cloud_events csv_rows current_key current_tenant deleted delivered_event derived_id
+my @NEUTRAL = qw(category cloud_events csv_rows current_key current_tenant deleted delivered_event
   event_types follow from_cloud_event if_in_scope in_scope is_unlimited json_lines make_event numeric_field
   printed_size protected_fields require require_triggers sign_of_limits tenant to_cloud_event to_event unfollow unwrap
   uuid_or_null wrap message_store.acquire_lock message_store.cardinal_id message_store.category
@@ -173,9 +173,13 @@ is( $fixed->query("SELECT sum(message_count), round(sum(percent)) FROM message_s
 	$admin->query("SELECT count(*), 100 FROM $own_events e"), "so does ${_}_summary")
   for qw(type category_type type_category);
 
-my $derived = '00000000-0000-4000-8000-000000000099';
-is($fixed->query("SELECT cloud_event_id('{}', md5('${RIVAL}1')::uuid, '$derived')"),
-	$derived, "a CloudEvent is not compared with another tenant's");
+$fixed->query(<<~"SQL");
+	BEGIN;
+	INSERT INTO cloud_events SELECT jsonb_build_object(
+		'specversion', '1.0', 'id', md5('${RIVAL}1')::uuid, 'source', '$OWN', 'type', 'Clouded')::text
+	SQL
+is($fixed->query("SELECT id <> md5('${RIVAL}1')::uuid FROM read_stream('$OWN', types => '{Clouded}'); ROLLBACK"),
+	't', "a CloudEvent is not compared with another tenant's");
 for my $id ("md5('${RIVAL}1')::uuid", "md5('${RIVAL}20')::uuid")
 {
 	like(answer($fixed, "SELECT append('$OWN', 'Met', id => $id)"), qr/\AVE002(?!.*$SECRET)/s, 'a used id does not say where');

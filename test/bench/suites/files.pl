@@ -1,4 +1,4 @@
-# Loading files, against appending the same events in batches.
+# Loading files and importing, against appending the same events in batches.
 use strict;
 use warnings FATAL => 'all';
 
@@ -43,20 +43,41 @@ compare('Load events',
 	],
 	targets => [ map { +{ of => $_, to => 'batches of 100', at_least => 1 } } qw(events csv_rows json_lines) ]);
 
+sub import_rate
+{
+	my $database = Bench::Database->new('event_store');
+	my $count = 200_000;
+
+	$database->query(<<~"SQL");
+		CREATE TABLE messages AS
+		SELECT row_number() OVER () AS global_position, version::bigint AS position, localtimestamp AS time,
+		       stream AS stream_name, type, data, NULL::jsonb AS metadata, gen_random_uuid() AS id
+		FROM (${\ history(1000, 0, $count)}) e
+		SQL
+	my $seconds = seconds_taken(sub { $database->query(q{CALL event_store.import_message_db('messages')}) });
+	expect('events stored', $database->event_count, $count);
+	return $count / $seconds;
+}
+
+sub cloud_rate
+{
+	my ($id) = @_;
+
+	return load_rate("jsonb_build_object('specversion', '1.0', 'id', $id, 'source', stream, 'type', type, 'data', data)",
+		'cloud_events', $LINES);
+}
+
 compare('Load events with ids',
 	unit => 'events/s',
 	contenders => [
 		'batches of 100' => sub { batch_rate('event_store, given ids') },
 		'events' => sub { load_rate("$COLUMNS, version + 1, gen_random_uuid()", "events ($COLUMNS, version, id)", '') },
+		'import_message_db' => \&import_rate,
+		'cloud_events, numbered' => sub { cloud_rate('version::text') },
+		'cloud_events, with UUIDs' => sub { cloud_rate('gen_random_uuid()') },
 	],
-	targets => [ { of => 'events', to => 'batches of 100', at_least => 1 } ]);
-
-compare('Load CloudEvents',
-	unit => 'events/s',
-	rounds => 1,
-	contenders => [
-		'cloud_events' => sub {
-			load_rate(q{jsonb_build_object('specversion', '1.0', 'id', version::text, 'source', stream, 'type', type, 'data', data)},
-				'cloud_events', $LINES);
-		}
+	targets => [
+		{ of => 'events', to => 'batches of 100', at_least => 1 },
+		{ of => 'import_message_db', to => 'events', at_least => 0.8 },
+		map { +{ of => "cloud_events, $_", to => 'events', at_least => 0.5 } } 'numbered', 'with UUIDs'
 	]);

@@ -1,10 +1,10 @@
-# Message DB's interface over the store against Message DB itself, and importing from it.
+# Message DB's interface over the store against Message DB itself.
 use strict;
 use warnings FATAL => 'all';
 
-use Bench qw(compare expect run_seconds seconds_taken);
+use Bench qw(compare expect run_seconds);
 use Bench::Database;
-use Bench::Workload qw(append_rate history loaded_database);
+use Bench::Workload qw(append_rate loaded_database);
 
 my ($OURS, $THEIRS) = ('event_store_message_db', 'Message DB');
 
@@ -62,21 +62,3 @@ for my $read (
 	compare_both("Read $what", 'calls/s', 1, sub { read_rate(@_, $call, $row_count) });
 }
 undef %loaded;
-
-sub import_rate
-{
-	my $database = Bench::Database->new('event_store');
-	my $count = 100_000;
-
-	$database->query(<<~"SQL");
-		CREATE TABLE messages AS
-		SELECT row_number() OVER () AS global_position, version::bigint AS position, localtimestamp AS time,
-		       stream AS stream_name, type, data, NULL::jsonb AS metadata, gen_random_uuid() AS id
-		FROM (${\ history(1000, 0, $count)}) e
-		SQL
-	my $seconds = seconds_taken(sub { $database->query(q{CALL event_store.import_message_db('messages')}) });
-	expect('events stored', $database->event_count, $count);
-	return $count / $seconds;
-}
-
-compare('Import 100,000 messages', unit => 'events/s', contenders => [ 'event_store' => \&import_rate ]);
