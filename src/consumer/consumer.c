@@ -165,10 +165,14 @@ consumer_named(text *name, ConsumerKind kind, LOCKMODE lock, bool missing_ok)
 	/* While we wait, it may change, or be dropped and its name be used again. */
 	for (int32 locked = 0; consumer != NULL && lock != NoLock && consumer->id != locked;)
 	{
+		bool was_held;
+
 		require_not_running(consumer->id, consumer->name);
 		locked = consumer->id;
+		was_held = store_holds_lock(STORE_LOCK_CONSUMER, locked, lock);
 		consumer_lock(locked, lock);
-		consumer = read_generation(name, 0);
+		if (!was_held)
+			consumer = read_generation(name, 0);
 	}
 
 	if (consumer != NULL && lock != NoLock && (successor = consumer_successor(consumer)) != NULL)

@@ -230,12 +230,13 @@ parking_next_to_retry(Parking *parking, int partition)
 	return row.exists ? parked_key_from_row(row) : NULL;
 }
 
-static bool
-has_any_skip(Parking *parking, int64 position)
+/* The first skip of the event, which for most events is the only one. */
+static RowCopy
+first_skip(Table *table, int32 consumer, int64 position)
 {
-	return parking->any_skipped &&
-		   table_has_row(&parking->skips, 0, BOUND_EQUAL(0, Int32GetDatum(parking->consumer)),
-						 BOUND_EQUAL(1, Int64GetDatum(position)));
+	return table_scan_first_row(table_scan_open(table, 0, LATEST_ROWS, ForwardScanDirection,
+												BOUND_EQUAL(0, Int32GetDatum(consumer)),
+												BOUND_EQUAL(1, Int64GetDatum(position))));
 }
 
 static bool
@@ -259,9 +260,13 @@ bool
 parking_is_skipped(Parking *parking, const Event *event, const text *key)
 {
 	Table *table = &parking->skips;
+	RowCopy first;
 
-	if (!has_any_skip(parking, event->position))
+	if (!parking->any_skipped ||
+		!(first = first_skip(table, parking->consumer, event->position)).exists)
 		return false;
+	if (key != NULL && text_equal(ROW_POINTER(first, SKIP_KEY), key))
+		return true;
 	return (key != NULL && has_skip(table, parking->consumer, event->position, key, false)) ||
 		   has_skip(table, parking->consumer, event->position, event->stream, true) ||
 		   has_skip(table, parking->consumer, event->position, cstring_to_text(""), true);
@@ -468,15 +473,13 @@ parking_skip(int32 consumer, int64 position, int64 *released_count)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "skip", ALLOCSET_DEFAULT_SIZES);
-	Parking parking;
+	Table table;
 	TableScan scan;
-	bool skipped;
+	bool skipped = false;
 
-	parking_open(&parking, consumer);
-	skipped = has_any_skip(&parking, position);
-
-	scan = table_scan_open(&parking.parked_keys, PARKED_BY_POSITION, LATEST_ROWS,
-						   ForwardScanDirection, BOUND_EQUAL(0, Int32GetDatum(consumer)),
+	store_table_open(&table, &parked_keys, RowExclusiveLock);
+	scan = table_scan_open(&table, PARKED_BY_POSITION, LATEST_ROWS, ForwardScanDirection,
+						   BOUND_EQUAL(0, Int32GetDatum(consumer)),
 						   BOUND_EQUAL(1, Int64GetDatum(position)),
 						   BOUND_EQUAL(2, BoolGetDatum(false)));
 	while (table_scan_next(&scan))
@@ -489,9 +492,12 @@ parking_skip(int32 consumer, int64 position, int64 *released_count)
 		MemoryContextReset(scratch);
 	}
 	table_scan_close(&scan);
-	parking_close(&parking);
+	store_table_close(&table);
 	MemoryContextDelete(scratch);
-	return skipped;
+	return skipped || store_table_fetch(&skips, 0, LATEST_ROWS, ForwardScanDirection,
+										BOUND_EQUAL(0, Int32GetDatum(consumer)),
+										BOUND_EQUAL(1, Int64GetDatum(position)))
+						  .exists;
 }
 
 /* Has one generation skip the events in a range that another does. */

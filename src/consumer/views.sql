@@ -70,10 +70,12 @@ SELECT p.name AS consumer, p.key, nullif(p.position, 0) AS position, e.stream, e
 	CASE WHEN e.position IS NOT NULL OR event_store.is_unlimited() THEN p.error END AS error,
 	p.failed_at, p.held_events
 FROM event_store.failed_keys p
-LEFT JOIN event_store.failed_event(p.position) e ON true
+-- DISTINCT tells the planner that it may leave this out of a query that shows nothing of the event.
+LEFT JOIN LATERAL (SELECT DISTINCT ON (position) * FROM event_store.failed_event(p.position)) e
+	ON e.position = p.position
 WHERE event_store.is_unlimited() OR coalesce(
 	(SELECT event_store.in_scope(name) FROM event_store.stored_streams WHERE name = p.key),
-	e.position IS NOT NULL);
+	EXISTS (SELECT FROM event_store.failed_event(p.position)));
 COMMENT ON VIEW event_store.dead_letters IS 'parked keys, each with the event that failed';
 
 CREATE VIEW event_store.skipped_events WITH (security_barrier) AS
