@@ -4,7 +4,7 @@
  *
  * The planner inlines a one-statement SQL function.  Its uses of the event's fields are then made
  * parameters of their own, and those of the state's columns refer to a slot, so that no row is built
- * only to be taken apart again.
+ * only to be taken apart again.  shortcuts.c speeds up what is left.
  */
 #include "postgres.h"
 
@@ -18,8 +18,6 @@
 #include "optimizer/optimizer.h"
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -27,6 +25,7 @@
 #include "core/extension.h"
 #include "core/memo.h"
 #include "model/call.h"
+#include "model/shortcuts.h"
 
 #define PARAMETER_BIT(number) (1U << (number))
 
@@ -92,25 +91,6 @@ simplified_field(const FieldSelect *field)
 	return (Node *) replacement;
 }
 
-/*
- * Replaces (json->>'key')::numeric, which prints the number and parses it again, by numeric_field.
- */
-static Node *
-simplified_cast(CoerceViaIO *cast)
-{
-	const OpExpr *field = (OpExpr *) cast->arg;
-	Oid function;
-
-	if (cast->resulttype != NUMERICOID || !IsA(field, OpExpr) ||
-		field->opfuncid != F_JSONB_OBJECT_FIELD_TEXT)
-		return (Node *) cast;
-	function = callable_function("numeric_field");
-	if (!OidIsValid(function))
-		return (Node *) cast;
-	return (Node *) makeFuncExpr(function, NUMERICOID, field->args, InvalidOid, InvalidOid,
-								 COERCE_EXPLICIT_CALL);
-}
-
 static Node *
 simplified(Node *node, void *unused)
 {
@@ -120,21 +100,22 @@ simplified(Node *node, void *unused)
 		return NULL;
 	if (IsA(node, FieldSelect) && (replacement = simplified_field((FieldSelect *) node)) != NULL)
 		return replacement;
-	node = expression_tree_mutator(node, simplified, NULL);
-	return IsA(node, CoerceViaIO) ? simplified_cast((CoerceViaIO *) node) : node;
+	return expression_tree_mutator(node, simplified, NULL);
 }
 
 static void *
 plan_expression(const void *call)
 {
-	return simplified((Node *) expression_planner(unconstify(Expr *, (const Expr *) call)), NULL);
+	Expr *inlined = expression_planner(unconstify(Expr *, (const Expr *) call));
+
+	return shortcuts_plan((Expr *) simplified((Node *) inlined, NULL));
 }
 
 /*
  * Returns the planned call from the backend's cache.  Inlining parses the function, and doing that
  * for every append would double the cost of an inline projection.
  */
-static Expr *
+static List *
 planned(const Projection *projection, FunctionRole role, const Expr *call)
 {
 	StringInfoData key;
@@ -154,7 +135,7 @@ note_arguments(Node *node, void *arg)
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, Param))
+	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
 		call->used_parameters |= PARAMETER_BIT(((Param *) node)->paramid);
 	call->needs_state_in_slot |= IsA(node, Var);
 	return expression_tree_walker(node, note_arguments, call);
@@ -196,10 +177,11 @@ call_plan(const Projection *projection, FunctionRole role, ExprContext *context)
 	}
 	else
 	{
-		expression = planned(projection, role, expression);
-		(void) note_arguments((Node *) expression, &call);
-		call.expression = ExecInitExpr(expression, NULL);
-		if (is_plpgsql_call(expression, projection->functions[role]))
+		List *plan = planned(projection, role, expression);
+
+		(void) note_arguments((Node *) plan, &call);
+		call.expression = shortcuts_compile(plan);
+		if (is_plpgsql_call(linitial(plan), projection->functions[role]))
 			call.blank_event =
 				make_expanded_record_from_typeid(event_type_oid(), -1, CurrentMemoryContext);
 	}
@@ -246,18 +228,8 @@ PG_FUNCTION_INFO_V1(es_numeric_field);
 Datum
 es_numeric_field(PG_FUNCTION_ARGS)
 {
-	Jsonb *json = PG_GETARG_JSONB_P(0);
-	text *key = PG_GETARG_TEXT_PP(1);
-	JsonbValue value;
-	Datum written;
+	Datum written = jsonb_object_field_text(fcinfo);
 
-	if (JB_ROOT_IS_OBJECT(json) &&
-		getKeyJsonValueFromContainer(&json->root, VARDATA_ANY(key), (int) VARSIZE_ANY_EXHDR(key),
-									 &value) != NULL &&
-		value.type == jbvNumeric)
-		PG_RETURN_NUMERIC(value.val.numeric);
-
-	written = jsonb_object_field_text(fcinfo);
 	if (fcinfo->isnull)
 		PG_RETURN_NULL();
 	return DirectFunctionCall3(numeric_in, CStringGetDatum(TextDatumGetCString(written)),

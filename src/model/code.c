@@ -160,10 +160,20 @@ code_find_keys(Code *code, const Event *event)
 	return list_length(keys) > 1 ? keys_without_repeats(keys) : keys;
 }
 
-static Row
-document_row(Code *code, Row before, Datum state, const text *key, const Event *event)
+/* It is detoasted once, or each mention of it in the reducer would do so again. */
+static void
+pass_document(TupleTableSlot *row, ParamExecData *state)
 {
-	TupleTableSlot *slot = model_deform_row(code->model, before);
+	state->value = slot_getattr(row, DOCUMENT_STATE + 1, &state->isnull);
+	if (!state->isnull)
+		state->value = PointerGetDatum(PG_DETOAST_DATUM(state->value));
+}
+
+/* The model's slot still holds the row as it was before the event. */
+static Row
+document_row(Code *code, Datum state, const text *key, const Event *event)
+{
+	TupleTableSlot *slot = code->model->slot;
 
 	slot->tts_values[DOCUMENT_STATE] = state;
 	slot->tts_isnull[DOCUMENT_STATE] = false;
@@ -188,8 +198,7 @@ code_reduce(Code *code, Row row, text *key, const Datum *key_values, const Event
 		row = model_first_row(model, key_values);
 	state->value = PointerGetDatum(row);
 	if (model->is_document)
-		state->value =
-			slot_getattr(model_deform_row(model, row), DOCUMENT_STATE + 1, &state->isnull);
+		pass_document(model_deform_row(model, row), state);
 	else if (code->reducer_or_handler.needs_state_in_slot)
 		code->context->ecxt_scantuple = model_deform_row(model, row);
 	call_pass_event(&code->reducer_or_handler, code->context, code->event_columns, event);
@@ -204,7 +213,7 @@ code_reduce(Code *code, Row row, text *key, const Datum *key_values, const Event
 					"row, return event_store.deleted(state)."));
 	else
 		row = model_check(model,
-						  model->is_document ? document_row(code, row, result, key, event)
+						  model->is_document ? document_row(code, result, key, event)
 											 : DatumGetHeapTupleHeader(result),
 						  key, key_values);
 	MemoryContextSwitchTo(caller);

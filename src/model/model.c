@@ -175,6 +175,9 @@ open_table(const Consumer *consumer, Oid table, bool is_document, LOCKMODE lock)
 	InitResultRelInfo(model->target, model->table, 0, NULL, 0);
 	prepare_virtual_columns(model);
 	find_domain_columns(model);
+	model->examines_rows = model->columns->constr->num_check > 0 ||
+						   model->columns->constr->has_generated_stored ||
+						   model->virtual_columns != NULL || model->domain_columns != NULL;
 	return model;
 }
 
@@ -338,19 +341,21 @@ model_first_row(Model *model, const Datum *key_values)
 }
 
 static bool
-keeps_key(Model *model, const TupleTableSlot *row, const text *key, const Datum *key_values)
+keeps_key(Model *model, Row row, const text *key, const Datum *key_values)
 {
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row), .t_data = row};
 	Datum values[INDEX_MAX_KEYS];
-	bool same_bytes = true;
+	bool same_bytes = !model->key->is_plain_text;
 
 	for (int i = 0; i < model->key->count; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(model->columns, model->key->columns[i].attribute);
+		bool isnull;
 
-		if (row->tts_isnull[column->attnum - 1])
+		values[i] = heap_getattr(&tuple, column->attnum, model->columns, &isnull);
+		if (isnull)
 			return false;
-		values[i] = row->tts_values[column->attnum - 1];
-		same_bytes = same_bytes && !model->key->is_plain_text &&
+		same_bytes = same_bytes &&
 					 datum_image_eq(values[i], key_values[i], column->attbyval, column->attlen);
 	}
 	return same_bytes || text_equal(key_from_values(model->key, values), key);
@@ -395,15 +400,15 @@ model_complete_row(Model *model, TupleTableSlot *slot, Row row)
 Row
 model_check(Model *model, Row row, const text *key, const Datum *key_values)
 {
-	TupleTableSlot *slot = model_deform_row(model, row);
-
-	if (!keeps_key(model, slot, key, key_values))
+	if (!keeps_key(model, row, key, key_values))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("reducer changed the primary key of its row"),
 			errhint("Return the state with its key as it came. A key function decides which row "
 					"an event goes to."));
-	return model_complete_row(model, slot, row);
+	if (!model->examines_rows && !(row->t_infomask & HEAP_HASNULL))
+		return row;
+	return model_complete_row(model, model_deform_row(model, row), row);
 }
 
 /* Compares stored values, not by any operator.  NULL for the set means all columns. */

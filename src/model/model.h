@@ -36,6 +36,7 @@ typedef struct Model
 	Bitmapset *virtual_columns; /* from 0; a Row has their values, but the table stores NULL */
 	Bitmapset *domain_columns;	/* from 0; those whose domain has constraints */
 	void **domain_caches;		/* by column, for domain_check */
+	bool examines_rows;			/* it has checks, generated columns or such domains */
 
 	/*
 	 * True if a write can fail or have effects in ways that model_check does not foresee, as through
