@@ -8,6 +8,8 @@ CREATE TABLE deleted_streams (stream text PRIMARY KEY);
 CREATE TABLE broken_streams (stream text PRIMARY KEY);
 CREATE TABLE promised_timers (stream text, name text PRIMARY KEY);
 CREATE TABLE seals (position bigint, digest bytea);
+CREATE TABLE messages (global_position bigserial PRIMARY KEY, stream_name text, position bigint, type text, data jsonb,
+	metadata jsonb, id uuid DEFAULT gen_random_uuid(), time timestamp DEFAULT timezone('UTC', clock_timestamp()));
 
 CREATE FUNCTION pick(count int) RETURNS int LANGUAGE sql RETURN floor(random() * count);
 CREATE FUNCTION pick_from(choices text[]) RETURNS text LANGUAGE sql RETURN choices[1 + pick(cardinality(choices))];
@@ -18,7 +20,8 @@ CREATE FUNCTION some_stream(category text = pick_from('{account, account, user, 
 
 CREATE FUNCTION add_currency(data jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE RETURN data || '{"currency": "EUR"}';
 SELECT register_event_type('account', 1, '$.amount >= 0'), register_event_type('account', 2, upcast => 'add_currency'),
-	protect('user', '{name}'), set_archive_policy('team', '1 s'), set_retention('sensor', '2 s', 20);
+	protect('user', '{name}'), set_archive_policy('team', '1 s'), set_retention('sensor', '2 s', 20),
+	create_index('amount', 'data.amount');
 
 -- Tenants. A stream's is its last digit, and these functions run as a role that is limited to one.
 
@@ -132,7 +135,12 @@ DECLARE
 	last bigint;
 BEGIN
 	PERFORM pg_advisory_xact_lock_shared(hashtext(target));
-	CASE pick(12)
+	CASE pick(13)
+	WHEN 12 THEN
+		batch := jsonb_build_array((batch->0) - 'tags');
+		found := jsonb_build_object('specversion', '1.0', 'id', gen_random_uuid(), 'source', target) || (batch->0);
+		INSERT INTO cloud_events VALUES (found), (found); -- the second is a retry
+		last := stream_version(target);
 	WHEN 10 THEN
 		found := some_stream('sensor');
 		batch := jsonb_build_object('amount', pick(1000));
@@ -214,6 +222,32 @@ BEGIN
 		format('the events of tenant %s differ from the model', tenant);
 END $$;
 
+CREATE FUNCTION inspect_index() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	amount constant text := pick(1000);
+BEGIN
+	ASSERT (SELECT links(stream, version, data ORDER BY stream, version) FROM events
+			WHERE data->>'amount' = amount AND type <> 'sensor')
+		= (SELECT links(stream, version, data ORDER BY stream, version) FROM model WHERE data->>'amount' = amount),
+		format('the events with an amount of %s differ from the model', amount);
+END $$;
+
+CREATE FUNCTION import_events(target text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	batch constant jsonb := (SELECT jsonb_agg(e - 'tags') FROM jsonb_array_elements(some_events(target)) e);
+	before bigint;
+	imported bigint;
+	moved bigint;
+	notes bigint;
+BEGIN
+	PERFORM pg_advisory_xact_lock_shared(hashtext(target));
+	before := lock_stream(target);
+	INSERT INTO messages (stream_name, position, type, data)
+	SELECT target, before + n - 1, e->>'type', e->'data' FROM jsonb_array_elements(batch) WITH ORDINALITY sent (e, n);
+	CALL import_message_db('messages', imported => imported, moved => moved, notes => notes);
+	PERFORM record(target, batch, before + imported);
+END $$;
+
 -- The lock keeps the model from having to know whether a racing append came before the erasure.
 CREATE FUNCTION erase(target text, whole bool) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -264,7 +298,7 @@ DECLARE
 	target constant text := some_stream();
 BEGIN
 	CASE pick_from('{archive, archive, archive, forget, forget, break, mend, mend, rebuild, key, pause, resume, resume,
-		partitions, revise, cancel, seal, end, redact, protect, sensor, sensor, sensor}')
+		partitions, revise, cancel, seal, end, redact, protect, sensor, sensor, sensor, index, import, snapshots, health}')
 	WHEN 'archive' THEN PERFORM archive(categories => ARRAY[category(target)], max_count => 1 + pick(200));
 	WHEN 'forget' THEN PERFORM erase(some_stream('user'), whole => false);
 	WHEN 'redact' THEN PERFORM redact_name(target);
@@ -272,6 +306,15 @@ BEGIN
 		PERFORM protect('team', '{name}'), erase(some_stream('team'), whole => false), unprotect('team', '{name}')
 		WHERE pick(4) = 0;
 	WHEN 'sensor' THEN PERFORM meddle_with_sensor(some_stream('sensor'));
+	WHEN 'index' THEN
+		CASE pick(8)
+		WHEN 0 THEN PERFORM drop_index('amount', missing_ok => true);
+		WHEN 1 THEN PERFORM rebuild_indexes();
+		ELSE PERFORM create_index('amount', 'data.amount');
+		END CASE;
+	WHEN 'import' THEN PERFORM import_events(target);
+	WHEN 'snapshots' THEN PERFORM prune_snapshots('default', 2) WHERE pick(4) = 0;
+	WHEN 'health' THEN PERFORM health();
 	WHEN 'break' THEN INSERT INTO broken_streams VALUES (target) ON CONFLICT DO NOTHING;
 	WHEN 'mend' THEN DELETE FROM broken_streams; PERFORM retry('chains'), retry('subscriber');
 	WHEN 'rebuild' THEN PERFORM rebuild(projection) WHERE pick(4) = 0;
@@ -311,6 +354,7 @@ BEGIN
 			WHEN 'write' THEN written := write();
 			WHEN 'administer' THEN PERFORM inspect() FROM generate_series(1, pick(2)); PERFORM administer();
 				PERFORM inspect_tenant() WHERE pick(20) = 0;
+				PERFORM inspect_index() WHERE pick(5) = 0;
 			END CASE;
 		EXCEPTION WHEN SQLSTATE 'VE001' OR SQLSTATE 'VE003' OR SQLSTATE 'VE005' OR deadlock_detected THEN
 			RAISE NOTICE 'refused % %', SQLSTATE, job;
@@ -407,6 +451,11 @@ CREATE VIEW checks (name, store, model) AS VALUES
 		'SELECT right(stream, 1)::int, stream, version, data FROM model'),
 	('tags', $$SELECT stream, version FROM read_tagged('[{"tags": ["t1"]}, {"types": ["team"]}]')$$,
 		$$SELECT stream, version FROM model WHERE tags = '{t1}' OR type = 'team'$$),
+	('export', $$SELECT stream, version, type, data, tags FROM export_events(raw => false) WHERE type <> 'sensor'$$,
+		'TABLE model'),
+	('subjects', $$SELECT e.stream, e.version, e.data->>'name' FROM streams s, read_subject(s.stream, right(s.stream, 1)) e
+		WHERE category = 'user' AND e.data->>'name' IS NOT NULL$$,
+		$$SELECT stream, version, data->>'name' FROM model WHERE type = 'user' AND data->>'name' IS NOT NULL$$),
 	('verify()', $$SELECT DISTINCT stream, problem ~ 'deleted' FROM verify() WHERE problem !~ 'was (redacted|truncated)'$$,
 		'SELECT stream, true FROM deleted_streams'),
 	('digests', $$SELECT problem FROM (SELECT * FROM seals ORDER BY random() LIMIT 3) s, verify(s.position, digest)
