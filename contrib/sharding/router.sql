@@ -198,7 +198,11 @@ CREATE OR REPLACE FUNCTION event_router.wait_for(name text, timeout interval = '
 	CLUSTER 'event_shards'; RUN ON ALL; TARGET event_store.wait_for;
 $$;
 
-CREATE OR REPLACE FUNCTION event_router.forget(subject text) RETURNS SETOF bigint LANGUAGE plproxy AS $$
+-- Beside 0.1.0's function, a call with one argument would be ambiguous.
+DROP FUNCTION IF EXISTS event_router.forget(text);
+CREATE OR REPLACE FUNCTION event_router.forget(
+	subject text, tenant text = NULL, subject_path text = NULL, everywhere bool = false)
+	RETURNS SETOF bigint LANGUAGE plproxy AS $$
 	CLUSTER 'event_shards'; RUN ON ALL; TARGET event_store.forget;
 $$;
 

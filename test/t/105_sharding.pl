@@ -128,4 +128,9 @@ $app->query(q{SELECT wait_for('balances')});
 is($app->query($TOTAL), '40|409', 'nothing is lost or doubled');
 is($app->query('SELECT * FROM health()'), '', 'and all is well');
 
+on_shard($_, q{SELECT enable_tenants(), protect('Joined', '{name}', 'user')}) for 0 .. 3;
+$app->query(qq{SELECT append('user-1\@$_', 'Joined', '{"user": "ann", "name": "Ann"}')}) for qw(acme globex);
+is($router->query(q{SELECT sum(f) FROM forget('ann', tenant => 'acme') f}), 1, 'forget keeps to a tenant');
+is($router->query(q{SELECT sum(f) FROM forget('ann', everywhere => true) f}), 1, 'or covers the others too');
+
 done_testing();
