@@ -67,6 +67,19 @@ SELECT expression, differences, outcomes > 1 FROM (
 			|| (jsonb_build_object('bb', 1, 'c', 2, 'ba', e.stream)->>'c')$$])
 ) expressions (expression), compare(expression);
 
+-- Dates and times: each sample with any one character replaced or left out, and with any end cut off.
+TRUNCATE samples;
+INSERT INTO samples SELECT 'c-' || row_number() OVER (), jsonb_build_object('n', written) FROM (
+	SELECT DISTINCT written
+	FROM unnest('{2024-02-29, 0001-01-01T00:00:00.5+15:59, 1999-12-31T23:59:59.1234567Z,
+			1900-02-28T14:50:50.000001-01:30}'::text[]) sample,
+		generate_series(1, length(sample)) place, unnest('{"", 0, 1, 4, 6, 9, -}'::text[]) other,
+		LATERAL (VALUES (overlay(sample PLACING other FROM place FOR 1)), (left(sample, place))) v (written)
+) variants;
+SELECT count(append(stream, 'T', data)) > 500 FROM samples;
+SELECT differences, outcomes > 100 FROM compare($$(e.data->>'n')::date$$);
+SELECT differences, outcomes > 100 FROM compare($$(e.data->>'n')::timestamptz$$);
+
 -- Fields of the state: a document, and a column.
 CREATE TABLE sums (stream text PRIMARY KEY, sums jsonb);
 CREATE FUNCTION in_column(s sums, e event) RETURNS sums

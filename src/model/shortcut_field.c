@@ -15,17 +15,8 @@
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 
+#include "model/plain_values.h"
 #include "model/shortcuts.h"
-
-/*
- * A numeric as it is stored on disk, which pg_upgrade keeps from changing: a header, and digits of
- * which the first has the header's weight.  Trailing zeroes are left off.  The header's other bits
- * are set by a scale, a weight outside 0 to 3, or another format.
- */
-#define HEADER_SHORT 0x8000
-#define HEADER_NEGATIVE 0x2000
-#define HEADER_LOW_WEIGHT 0x0003
-#define DIGIT_BASE 10000
 
 typedef struct Field
 {
@@ -105,49 +96,22 @@ field_shortcut_fits(Node *node)
 	return func_strict(input);
 }
 
+/* For a string or a number. */
 static Datum
-from_characters(Field *field, const char *characters, int length)
+convert(Field *field, const JsonbValue *value)
 {
-	if (field->type == TEXTOID)
-		return PointerGetDatum(cstring_to_text_with_len(characters, length));
-	return InputFunctionCall(&field->input, pnstrdup(characters, length), field->input_parameter,
-							 -1);
-}
+	Datum result;
+	char *written;
 
-/*
- * Reads a whole number of up to 16 digits that is written without a decimal point, as the input
- * function of an integer demands.  The server's own conversion copies and rounds it first.
- */
-static bool
-read_integer(Numeric number, int64 *integer)
-{
-	const uint16 *words = (const uint16 *) VARDATA(number);
-	int stored_count = (int) (VARSIZE(number) - VARHDRSZ) / (int) sizeof(uint16) - 1;
-
-	if ((words[0] & ~(HEADER_NEGATIVE | HEADER_LOW_WEIGHT)) != HEADER_SHORT)
-		return false;
-	*integer = 0;
-	for (int i = 0; i <= (words[0] & HEADER_LOW_WEIGHT); i++)
-		*integer = *integer * DIGIT_BASE + (i < stored_count ? words[1 + i] : 0);
-	if (words[0] & HEADER_NEGATIVE)
-		*integer = -*integer;
-	return true;
-}
-
-static Datum
-from_number(Field *field, Numeric number)
-{
-	int64 integer;
-	char *printed;
-
-	if (field->type == NUMERICOID)
-		return NumericGetDatum(number);
-	if (field->type == INT8OID && read_integer(number, &integer))
-		return Int64GetDatum(integer);
-	if (field->type == INT4OID && read_integer(number, &integer) && integer == (int32) integer)
-		return Int32GetDatum((int32) integer);
-	printed = DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(number)));
-	return from_characters(field, printed, (int) strlen(printed));
+	if (value->type == jbvString && field->type == TEXTOID)
+		return PointerGetDatum(
+			cstring_to_text_with_len(value->val.string.val, value->val.string.len));
+	if (read_plain_value(value, field->type, &result))
+		return result;
+	written = value->type == jbvString ? pnstrdup(value->val.string.val, value->val.string.len)
+									   : DatumGetCString(DirectFunctionCall1(
+											 numeric_out, NumericGetDatum(value->val.numeric)));
+	return InputFunctionCall(&field->input, written, field->input_parameter, -1);
 }
 
 static Datum
@@ -211,12 +175,10 @@ evaluate_field(ExprState *state, ExprEvalStep *step, ExprContext *context)
 	if (!find_value(field, DatumGetJsonbP(document), &value) || value.type == jbvBinary ||
 		value.type == jbvBool)
 		*step->resvalue = evaluate_original(field, context, step->resnull);
-	else if (value.type == jbvNumeric)
-		*step->resvalue = from_number(field, value.val.numeric);
-	else if (value.type == jbvString)
-		*step->resvalue = from_characters(field, value.val.string.val, value.val.string.len);
-	else
+	else if (value.type == jbvNull)
 		*step->resnull = true;
+	else
+		*step->resvalue = convert(field, &value);
 }
 
 void
