@@ -215,6 +215,7 @@ install_extension() {
 # set_up JOB...: the same, and makes a run folder.
 set_up() {
 	install_extension "$@"
+	PG_CONFIG=$(command -v "$PG_CONFIG") # or the new PATH would make it name the copy
 	export PATH=$BINDIR:$PATH
 	begin_run
 }
