@@ -14,6 +14,9 @@ SELECT data FROM read_all() \g /dev/null
 \echo :ROW_COUNT
 SELECT * FROM receive('notes', 150) \g /dev/null
 \echo :ROW_COUNT
+SELECT save_snapshot('note-1', 1, '{}');
+SELECT * FROM load('note-1') \g /dev/null
+\echo :ROW_COUNT
 \copy (SELECT * FROM export_events()) TO '/dev/null'
 \echo :ROW_COUNT
 SELECT count(*) FROM read_stream('note-1');

@@ -34,6 +34,16 @@ VALUES (9, '107', 's-1', 3);
 CALL import_emmett('emt_messages');
 SELECT version, schema_version, metadata FROM read_stream('s-1');
 
+-- An import needs the right to append, which can be taken even from an admin.
+CREATE ROLE regress_importer;
+SELECT grant_access('regress_importer', 'admin');
+GRANT SELECT ON emt_messages TO regress_importer;
+REVOKE INSERT ON events FROM regress_importer;
+SET ROLE regress_importer;
+CALL import_emmett('emt_messages');
+RESET ROLE;
+
 DROP TABLE emt_messages;
 DROP EXTENSION event_store;
 DROP SCHEMA event_store;
+DROP ROLE regress_importer;

@@ -184,3 +184,19 @@ es_check_library(PG_FUNCTION_ARGS)
 	shared_memory_require();
 	PG_RETURN_VOID();
 }
+
+/*
+ * 0.1.0 declares these, and the update drops them.  pg_upgrade looks up the symbol of every function,
+ * and so needs them to carry over a store that has yet to be updated.
+ */
+#define DROPPED_BY_UPDATE(symbol) \
+	PG_FUNCTION_INFO_V1(symbol); \
+	Datum symbol(PG_FUNCTION_ARGS) \
+	{ \
+		extension_require(); \
+		elog(ERROR, "function is no part of this version"); \
+	} \
+	extern int no_such_variable
+
+DROPPED_BY_UPDATE(es_id_is_used);
+DROPPED_BY_UPDATE(es_skip_to_position);

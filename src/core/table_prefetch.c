@@ -68,10 +68,13 @@ table_scan_prefetch(const TableScan *scan)
 		 item += scan->direction, covered++)
 	{
 		ItemPointer row = &entries->items[item].heapTid;
+		bool is_in_sequence = ItemPointerGetBlockNumber(row) == previous ||
+							  ItemPointerGetBlockNumber(row) == previous + scan->direction;
 
-		if (ItemPointerGetBlockNumber(row) == previous)
-			continue;
+		/* The kernel reads ahead by itself where pages follow each other. */
 		previous = ItemPointerGetBlockNumber(row);
+		if (is_in_sequence)
+			continue;
 		rows[count] = (UpcomingRow){
 			PrefetchBuffer(scan->index_scan->heapRelation, MAIN_FORKNUM, previous).recent_buffer,
 			ItemPointerGetOffsetNumber(row)};

@@ -178,7 +178,7 @@ return_snapshot(FunctionCallInfo fcinfo, const Datum *saved)
 	bool nulls[EVENT_FIELD_COUNT] = {
 		[FIELD_POSITION] = true, [FIELD_METADATA] = true, [FIELD_ID] = true, [FIELD_TAGS] = true};
 
-	result_add(fcinfo, values, nulls);
+	result_send(fcinfo, values, nulls);
 }
 
 static void
@@ -212,8 +212,6 @@ es_load(PG_FUNCTION_ARGS)
 							  BOUND_EQUAL(0, PointerGetDatum(stream)),
 							  BOUND_EQUAL(1, PointerGetDatum(name)),
 							  BOUND_EQUAL(2, Int32GetDatum(revision)));
-	if (saved.exists)
-		return_snapshot(fcinfo, saved.values);
 
 	filter.from_version = DatumGetInt64(saved.values[COLUMN_VERSION]) + 1;
 	filter.stream = stream;
@@ -221,6 +219,8 @@ es_load(PG_FUNCTION_ARGS)
 	first = cursor_next(cursor);
 	if (first == NULL || first->version > filter.from_version)
 		require_not_truncated(stream, filter.from_version);
+	if (saved.exists)
+		return_snapshot(fcinfo, saved.values);
 	if (first != NULL)
 	{
 		return_event(fcinfo, first);

@@ -9,6 +9,7 @@
 
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -361,6 +362,8 @@ es_import_batch(PG_FUNCTION_ARGS)
 	};
 	if (import->columns->natts != SOURCE_COLUMN_COUNT)
 		elog(ERROR, "type source_row has been altered");
+	if (pg_class_aclcheck(extension_relation("events"), GetUserId(), ACL_INSERT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, "events");
 
 	SPI_connect();
 	PG_TRY();

@@ -1,5 +1,5 @@
 # perl beside.pl SUITE OLD_HOST NEW_HOST: runs a suite on two servers, which take turns at every
-# measurement, and prints the ratio of their medians. Peers and floors are left out.
+# measurement, and prints their medians and how they compare. Peers and floors are left out.
 use strict;
 use warnings FATAL => 'all';
 
@@ -10,7 +10,7 @@ use Socket qw(AF_UNIX PF_UNSPEC SOCK_STREAM);
 use Bench qw(percentile);
 
 my $NOT_OURS = qr/^Message DB|^Emmett|INSERT|^plain table|^floor|GROUP BY/;
-my $ALLOWED_LOSS = 1.1;
+my $LEAST_ALLOWED = 0.9;
 
 my ($suite, @hosts) = @ARGV;
 
@@ -62,10 +62,12 @@ sub print_line
 		my @own = grep { $_->{name} eq $name } @samples;
 		my $old = percentile(0.5, map { $_->{old} } @own);
 		my $new = percentile(0.5, map { $_->{new} } @own);
-		my ($gain, $loss) = $unit =~ m{/s\b} ? ($new, $old) : ($old, $new);
+		my ($more, $less) = $unit =~ m{/s\b} ? qw(new old) : qw(old new);
 
-		printf "  %-44s %12.2f %12.2f %7.2fx%s\n", $name, $old, $new, $loss ? $gain / $loss : 1,
-		  $loss > $gain * $ALLOWED_LOSS ? '   WORSE' : '';
+		# The machine's speed drifts, so each figure is compared with the one that was taken next to it.
+		my $gain = percentile(0.5, map { $_->{$less} != 0 ? $_->{$more} / $_->{$less} : 1 } @own);
+
+		printf "  %-44s %12.2f %12.2f %7.2fx%s\n", $name, $old, $new, $gain, $gain < $LEAST_ALLOWED ? '   WORSE' : '';
 	}
 	return;
 }

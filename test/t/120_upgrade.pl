@@ -169,4 +169,15 @@ is(run_client($restored, qw(pg_restore --jobs=4 --dbname=postgres), "$folder/old
   or diag('Dumped tables keep their names and columns, and new columns need defaults.');
 check_store('restored', $restored);
 
+# pg_upgrade declares an old store's functions as they are, and fails if the library lacks one.
+{
+	my $node = start_node('symbols');
+	my @symbols = map { slurp_file($_) =~ /'MODULE_PATHNAME', '(\w+)'/g } glob "$ENV{FIRST_RELEASE_SOURCE}/src/*/*.sql";
+	my $declarations = join '',
+	  map { "CREATE OR REPLACE FUNCTION probe() RETURNS void LANGUAGE c AS '\$libdir/event_store', '$_';" } @symbols;
+
+	ok(@symbols > 50 && eval { $node->query($declarations); 1 }, 'the library has every symbol of 0.1.0') or diag($@);
+	$node->stop;
+}
+
 done_testing();
