@@ -30,7 +30,8 @@ CREATE FUNCTION event_store.check_copy_archive() RETURNS SETOF text
 	WITH part (name, has_rows) AS (VALUES
 		('archive_summary', EXISTS (SELECT FROM event_store.archive_summary WHERE event_count > 0)),
 		('archived_categories', EXISTS (TABLE event_store.archived_categories)),
-		('archived_runs', EXISTS (TABLE event_store.archived_runs)),
+		-- A cut leaves an empty run, even in a stream that has never been archived.
+		('archived_runs', EXISTS (SELECT FROM event_store.archived_runs WHERE first_version <= last_version)),
 		('archived_segments', EXISTS (TABLE event_store.archived_segments)))
 	SELECT format('Events have been archived, but %s is empty.', name) FROM part
 	-- A category stays listed after its last event has been deleted.

@@ -154,6 +154,14 @@ is($node->query(<<~"SQL", %copy), "1\n3|10", 'counters that were not copied are 
 	SELECT count(*), (SELECT count(*) FROM read_all()) FROM consumers
 	SQL
 
+# A cut leaves a row in archived_runs, though nothing has been archived.
+$node->query(<<~'SQL', new_database('cut'));
+	CREATE EXTENSION event_store;
+	SELECT append('a-1', 'Met'), append('a-1', 'Met'), truncate_stream('a-1', 2)
+	SQL
+$node->query('CREATE DATABASE cut_copy TEMPLATE cut');
+is($node->query(q{SELECT append('a-1', 'Met')}, dbname => 'cut_copy'), 3, 'a copy of a truncated store is whole');
+
 # A reducer that the dump does not know keeps the extension from being dropped.
 $node->query(q{CREATE FUNCTION later(s jsonb, e event) RETURNS jsonb LANGUAGE sql RETURN s}, %copy);
 $cursor = $node->query('SELECT head()', %copy);
