@@ -12,6 +12,12 @@ EXCEPTION WHEN invalid_text_representation THEN
 	RETURN '{}';
 END $$;
 
+-- A filter or a sum is never true, so it would refuse every event.
+SELECT register_event_type('Paid', 1, '$.amount ? (@ > 0)');
+\echo :LAST_ERROR_SQLSTATE
+SELECT register_event_type('Paid', 1, '$.amount + 1');
+SELECT register_event_type('Signed', 1, 'exists($.by ? (@ != ""))'), register_event_type('Checked', 1, '$.ok');
+
 -- An event must also be valid in the shape that readers get.
 SELECT register_event_type('Paid', 2, '$.cents > 0', 'to_cents');
 SELECT append('a-1', 'Paid', '{"cents": 50}');

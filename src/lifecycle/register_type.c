@@ -8,6 +8,7 @@
 #include "utils/jsonpath.h"
 
 #include "append/append.h"
+#include "consumer/consumer.h"
 #include "core/arguments.h"
 #include "core/owner.h"
 #include "core/query.h"
@@ -17,8 +18,8 @@
 #include "lifecycle/protect.h"
 #include "read/cursor.h"
 #include "state/saved_snapshots.h"
+#include "types/predicate.h"
 #include "types/upcast.h"
-#include "consumer/consumer.h"
 
 typedef struct Registration
 {
@@ -196,6 +197,8 @@ registration_from(FunctionCallInfo fcinfo)
 					 .schema_version = REQUIRED_INT32(1, "schema_version")};
 
 	validate_type(&example);
+	if (!PG_ARGISNULL(2))
+		require_predicate(PG_GETARG_JSONPATH_P(2));
 	return (Registration){example.type, example.schema_version,
 						  PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONPATH_P(2),
 						  PG_ARGISNULL(3) ? InvalidOid : upcaster_named(PG_GETARG_TEXT_PP(3))};

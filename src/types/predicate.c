@@ -14,7 +14,7 @@
 #include "types/upcast.h"
 
 static char *
-path_text(const struct varlena *path)
+predicate_text(const struct varlena *path)
 {
 	return DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(path)));
 }
@@ -61,7 +61,8 @@ require_predicate(JsonPath *path)
 	if (cannot_be_boolean(last.type))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("validate must be a predicate, but is %s", path_text((struct varlena *) path)),
+			errmsg("validate must be a predicate, but is %s",
+				   predicate_text((struct varlena *) path)),
 			errdetail(
 				"It gives values where true or false is needed, and would refuse every event."),
 			errhint("Write a comparison such as $.amount > 0, or put a filter inside exists()."));
@@ -97,7 +98,7 @@ check_upcast_event(const Event *written, const List *versions, const List *chain
 			errmsg(
 				"data of event type \"%s\" is not valid once upcast from schema version %d to %d",
 				text_to_cstring(event.type), written->schema_version, checked->number),
-			errdetail("It must then satisfy %s.", path_text(checked->validate)),
+			errdetail("It must then satisfy %s.", predicate_text(checked->validate)),
 			errhint("Give the schema_version that the data is written in, or correct the data."));
 }
 
@@ -123,7 +124,7 @@ check_event(const Event *event, const List *versions)
 		ereport(ERROR, errcode(ERRCODE_INVALID_EVENT_DATA),
 				errmsg("data is not valid for schema version %d of event type \"%s\"",
 					   version->number, text_to_cstring(event->type)),
-				errdetail("It must satisfy %s.", path_text(version->validate)),
+				errdetail("It must satisfy %s.", predicate_text(version->validate)),
 				errhint("Correct the data, or give the schema_version that it is written in."));
 }
 
