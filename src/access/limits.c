@@ -133,14 +133,6 @@ es_limit_access(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static List *
-retired_roles(const Node *command)
-{
-	return IsA(command, DropRoleStmt)	 ? ((const DropRoleStmt *) command)->roles
-		   : IsA(command, DropOwnedStmt) ? ((const DropOwnedStmt *) command)->roles
-										 : NIL;
-}
-
 static bool
 may_change_names(const Node *command)
 {

@@ -10,6 +10,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "commands/trigger.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -128,8 +129,8 @@ pause_in_commit(XactEvent event, void *arg)
 		pause_point("grants_committed");
 }
 
-void
-rights_begin_change(void)
+static void
+begin_change(void)
 {
 	static bool is_registered;
 
@@ -137,6 +138,23 @@ rights_begin_change(void)
 		RegisterXactCallback(pause_in_commit, NULL);
 	is_registered = true;
 	LockRelationOid(extension_relation("grants_change"), AccessExclusiveLock);
+}
+
+/* The trigger on the tables that backends cache: the grants, and the tenants' pattern. */
+PG_FUNCTION_INFO_V1(es_announce_change);
+Datum
+es_announce_change(PG_FUNCTION_ARGS)
+{
+	Relation table;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("announce_change() can only be called as a trigger"));
+	table = ((TriggerData *) fcinfo->context)->tg_relation;
+	if (RelationGetRelid(table) == extension_relation("stored_grants"))
+		begin_change();
+	CacheInvalidateRelcache(table);
+	return PointerGetDatum(NULL);
 }
 
 /* Is another transaction changing the grants?  It may have committed, and not have told us yet. */

@@ -45,9 +45,6 @@ extern const Rights *caller_rights(void);
 /* Is it kept from reading some streams, or all? */
 extern bool caller_is_limited(void);
 
-/* For whoever writes to table stored_grants. */
-extern void rights_begin_change(void);
-
 /* Has all cached plans made again as soon as anybody's rights may have changed. */
 extern void rights_watch_plans(void);
 

@@ -117,14 +117,12 @@ caller_reads_all(void)
 static bool
 is_in_any_category(const text *stream, const List *categories)
 {
-	const char *name = VARDATA_ANY(stream);
-	const char *hyphen = memchr(name, '-', VARSIZE_ANY_EXHDR(stream));
-	Size length = hyphen != NULL ? (Size) (hyphen - name) : VARSIZE_ANY_EXHDR(stream);
+	Size length = category_length(stream);
 	ListCell *cell;
 
 	foreach(cell, categories)
 		if (VARSIZE_ANY_EXHDR(lfirst(cell)) == length &&
-			memcmp(VARDATA_ANY(lfirst(cell)), name, length) == 0)
+			memcmp(VARDATA_ANY(lfirst(cell)), VARDATA_ANY(stream), length) == 0)
 			return true;
 	return false;
 }

@@ -11,7 +11,6 @@
 #include "access/genam.h"
 #include "access/table.h"
 #include "catalog/pg_collation.h"
-#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "regex/regex.h"
 #include "storage/lmgr.h"
@@ -19,7 +18,6 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
-#include "access/rights.h"
 #include "access/tenant.h"
 #include "core/arguments.h"
 #include "core/extension.h"
@@ -242,21 +240,4 @@ es_enable_tenants(PG_FUNCTION_ARGS)
 				errhint("Another pattern would hand streams to other tenants. To change it, export "
 						"the events into a new store."));
 	PG_RETURN_VOID();
-}
-
-/* For tables that backends cache. */
-PG_FUNCTION_INFO_V1(es_announce_change);
-Datum
-es_announce_change(PG_FUNCTION_ARGS)
-{
-	Relation table;
-
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("announce_change() can only be called as a trigger"));
-	table = ((TriggerData *) fcinfo->context)->tg_relation;
-	if (RelationGetRelid(table) == extension_relation("stored_grants"))
-		rights_begin_change();
-	CacheInvalidateRelcache(table);
-	return PointerGetDatum(NULL);
 }

@@ -45,6 +45,14 @@ fault_of(const ErrorData *error)
 	}
 }
 
+/* Such an error says nothing of the work, so it must not be recorded.  NULL is no error. */
+void
+rethrow_if_passing(ErrorData *error)
+{
+	if (error != NULL && fault_of(error) == FAULT_PASSING)
+		ReThrowError(error);
+}
+
 Failure
 failure_of(int sqlstate, const char *message, int64 position, text *key)
 {

@@ -28,6 +28,7 @@ typedef struct Failure
 
 extern bool is_event_timeout(const ErrorData *error);
 extern Fault fault_of(const ErrorData *error);
+extern void rethrow_if_passing(ErrorData *error);
 extern Failure failure_of(int sqlstate, const char *message, int64 position, text *key);
 extern Failure failure_from(const ErrorData *error, int64 position, text *key);
 

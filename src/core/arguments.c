@@ -93,3 +93,14 @@ text_array_elements(ArrayType *array, const char *name, int *count)
 	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL, count);
 	return elements;
 }
+
+/* Takes a list of text. */
+ArrayType *
+text_array(const List *values)
+{
+	Datum *elements = palloc(list_length(values) * sizeof(Datum));
+
+	for (int i = 0; i < list_length(values); i++)
+		elements[i] = PointerGetDatum(list_nth(values, i));
+	return construct_array(elements, list_length(values), TEXTOID, -1, false, TYPALIGN_INT);
+}

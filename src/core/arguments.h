@@ -7,6 +7,7 @@
 
 #include "datatype/timestamp.h"
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 #include "utils/array.h"
 
 extern Datum required_argument(FunctionCallInfo fcinfo, int number, const char *name);
@@ -16,6 +17,7 @@ extern text *checked_name(const text *name, const char *what);
 extern double interval_argument(FunctionCallInfo fcinfo, int number, const char *name);
 extern TimestampTz deadline_argument(FunctionCallInfo fcinfo, int number, const char *name);
 extern Datum *text_array_elements(ArrayType *array, const char *name, int *count);
+extern ArrayType *text_array(const List *values);
 
 #define REQUIRED_TEXT(number, name) DatumGetTextPP(required_argument(fcinfo, number, name))
 #define REQUIRED_NAME(number, name) checked_name(REQUIRED_TEXT(number, name), name)

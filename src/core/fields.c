@@ -203,22 +203,29 @@ tree_take_where_null(JsonbValue *tree, JsonbValue *pattern, JsonbParseState **ta
 }
 
 static bool
-has_below(JsonbValue *value, const List *keys, int depth)
+has_below(JsonbValue *value, const List *keys, int depth, bool null_counts)
 {
 	JsonbPair *pair = pair_at(value, keys, depth);
 
 	check_stack_depth();
 	for (int i = 0; value->type == jbvArray && i < value->val.array.nElems; i++)
-		if (has_below(&value->val.array.elems[i], keys, depth))
+		if (has_below(&value->val.array.elems[i], keys, depth, null_counts))
 			return true;
-	return pair != NULL &&
-		   (depth + 1 == list_length(keys) || has_below(&pair->value, keys, depth + 1));
+	if (pair != NULL && depth + 1 == list_length(keys))
+		return null_counts || pair->value.type != jbvNull;
+	return pair != NULL && has_below(&pair->value, keys, depth + 1, null_counts);
 }
 
 bool
 tree_has(JsonbValue *tree, const List *keys)
 {
-	return has_below(tree, keys, 0);
+	return has_below(tree, keys, 0, true);
+}
+
+bool
+tree_has_value(JsonbValue *tree, const List *keys)
+{
+	return has_below(tree, keys, 0, false);
 }
 
 Jsonb *

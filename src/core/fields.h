@@ -23,6 +23,9 @@ extern const JsonbValue *tree_find(JsonbValue *tree, const List *keys);
 /* Is there any value, even a null, at a path that passes through arrays as tree_take's does? */
 extern bool tree_has(JsonbValue *tree, const List *keys);
 
+/* The same, but a null does not count: would tree_take find anything? */
+extern bool tree_has_value(JsonbValue *tree, const List *keys);
+
 /*
  * Leaves nulls, and adds what was there to a list that starts as NULL and stays so if there was
  * nothing.  The finished list says where each value belongs, so putting back needs no definition.

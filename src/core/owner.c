@@ -117,3 +117,12 @@ owner_release(Oid owner)
 {
 	role_set_needed(owner, NEEDED_AS_OWNER, false);
 }
+
+/* The RoleSpec of each role that the command drops, or strips of what it owns. */
+List *
+retired_roles(const Node *command)
+{
+	return IsA(command, DropRoleStmt)	 ? ((const DropRoleStmt *) command)->roles
+		   : IsA(command, DropOwnedStmt) ? ((const DropOwnedStmt *) command)->roles
+										 : NIL;
+}

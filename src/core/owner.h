@@ -31,4 +31,6 @@ extern void role_set_needed(Oid role, RoleNeed need, bool adds);
 extern void owner_record(Oid owner);
 extern void owner_release(Oid owner);
 
+extern List *retired_roles(const Node *command);
+
 #endif

@@ -57,6 +57,12 @@ query_array(QueryResult result, uint64 row, int column)
 	return value != (Datum) 0 ? DatumGetArrayTypeP(value) : NULL;
 }
 
+static inline char *
+optional_cstring(Datum value)
+{
+	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
+}
+
 static inline QueryArgument
 query_argument_cstring(const char *value)
 {

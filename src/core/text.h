@@ -33,4 +33,14 @@ text_copy(const text *value)
 	return memcpy(palloc(VARSIZE_ANY(value)), value, VARSIZE_ANY(value));
 }
 
+/* A stream's category is its name up to the first hyphen. */
+static inline int
+category_length(const text *stream)
+{
+	const char *bytes = VARDATA_ANY(stream);
+	const char *hyphen = memchr(bytes, '-', VARSIZE_ANY_EXHDR(stream));
+
+	return (int) (hyphen ? (Size) (hyphen - bytes) : VARSIZE_ANY_EXHDR(stream));
+}
+
 #endif

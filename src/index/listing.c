@@ -75,7 +75,7 @@ add_correlation_in(const Listing *listing, const Event *event, JsonbContainer *m
 					  cstring_to_text_with_len(value.val.string.val, value.val.string.len)));
 }
 
-/* Message DB's functions unwrap metadata before they look at it: see transfer/wrap.c. */
+/* Message DB's functions unwrap metadata before they look at it: see core/wrap.c. */
 static void
 add_correlation(const Listing *listing, Event *event)
 {

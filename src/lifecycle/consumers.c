@@ -14,12 +14,12 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "projection/statistics.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "append/append.h"
 #include "consumer/parking.h"
+#include "core/arguments.h"
 #include "core/lock.h"
 #include "core/query.h"
 #include "core/subtransaction.h"
@@ -31,6 +31,7 @@
 #include "projection/generation.h"
 #include "projection/kept_states.h"
 #include "projection/snapshot_table.h"
+#include "projection/statistics.h"
 #include "types/values_in_log.h"
 
 /* The search blocks appends, so after this many events a consumer is assumed to have read the type. */
@@ -85,16 +86,6 @@ add_affected(List *found, int32 id, List *events, List *streams)
 		fed_keys_find_before(affected);
 	}
 	return lappend(found, affected);
-}
-
-static ArrayType *
-text_array(List *names)
-{
-	Datum *elements = palloc(list_length(names) * sizeof(Datum));
-
-	for (int i = 0; i < list_length(names); i++)
-		elements[i] = PointerGetDatum(list_nth(names, i));
-	return construct_array(elements, list_length(names), TEXTOID, -1, false, TYPALIGN_INT);
 }
 
 static bool

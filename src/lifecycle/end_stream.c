@@ -9,10 +9,10 @@
 
 #include "append/append.h"
 #include "archive/directory.h"
-#include "consumer/consumer.h"
 #include "core/arguments.h"
 #include "core/durability.h"
 #include "lifecycle/consumers.h"
+#include "lifecycle/erase.h"
 #include "lifecycle/removal.h"
 #include "state/saved_snapshots.h"
 #include "timer/table.h"
@@ -24,10 +24,7 @@ end_stream(Log *log, text *name, StreamStatus status)
 	Claim claim = stream_claim(log, name, ANY_VERSION);
 	Stream before = claim.stream;
 
-	if (!before.exists)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("stream \"%s\" does not exist", text_to_cstring(name)),
-				errhint("A stream exists once it has an event."));
+	require_stream(&before);
 	claim_require_seen(log, &claim);
 	if (before.status != status && before.status != STREAM_DELETED)
 	{
@@ -69,10 +66,7 @@ es_delete_stream(PG_FUNCTION_ARGS)
 	Stream stream;
 	Log log;
 
-	/* The lock keeps events from moving while we remove them. */
-	PreventCommandIfReadOnly("delete_stream()");
-	definitions_wait_out();
-	archive_lock();
+	erasures_begin("delete_stream()");
 	(void) summary_for_change();
 	log_open(&log, RowExclusiveLock);
 	stream = end_stream(&log, name, STREAM_DELETED);

@@ -33,8 +33,9 @@ erasures_begin(const char *command)
 {
 	PreventCommandIfReadOnly(command);
 	definitions_wait_out();
+
+	/* This keeps events from moving meanwhile. */
 	archive_lock();
-	log_lock_for_writing();
 }
 
 Event *

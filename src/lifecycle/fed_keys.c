@@ -67,8 +67,7 @@ next_failure(OwnerLoop *loop)
 		return NULL;
 	loop->entered = false;
 	error = attempt(visit_remaining, loop, CurrentMemoryContext);
-	if (error != NULL && fault_of(error) == FAULT_PASSING)
-		ReThrowError(error);
+	rethrow_if_passing(error);
 	loop->affected->is_resolved = loop->entered;
 	return loop->entered ? error : NULL;
 }

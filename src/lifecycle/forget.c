@@ -74,18 +74,6 @@ note_path(Search *search, const Protection *protection)
 }
 
 static ArrayType *
-field_array(List *fields)
-{
-	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	ListCell *cell;
-
-	foreach(cell, fields)
-		accumArrayResult(array, PointerGetDatum(lfirst(cell)), false, TEXTOID,
-						 CurrentMemoryContext);
-	return fields != NIL ? DatumGetArrayTypeP(makeArrayResult(array, CurrentMemoryContext)) : NULL;
-}
-
-static ArrayType *
 common_fields(ArrayType *a, ArrayType *b)
 {
 	return a == NULL ? NULL
@@ -112,8 +100,7 @@ narrow_to_path(Search *search, Erasure *erasure, const Event *stored, Snapshot s
 {
 	const Subject *subject = &search->subject;
 	JsonbValue *tree = json_tree(personal_restore(stored, snapshot));
-	JsonbValue *emptied = json_tree(personal_restore(stored, snapshot));
-	JsonbParseState *taken = NULL;
+	bool has_values = false;
 	bool is_under_others = false;
 	List *fields = NIL;
 	ListCell *cell;
@@ -132,15 +119,15 @@ narrow_to_path(Search *search, Erasure *erasure, const Event *stored, Snapshot s
 			continue;
 		}
 		fields = lappend(fields, path_text("data", protection->field));
-		tree_take(emptied, protection->field, &taken);
+		has_values |= tree_has_value(tree, protection->field);
 	}
 
 	if (is_under_others)
 	{
 		erasure->takes_all_protected = false;
-		erasure->protected_fields = field_array(fields);
+		erasure->protected_fields = fields != NIL ? text_array(fields) : NULL;
 		erasure->fields_in_log = common_fields(erasure->fields_in_log, erasure->protected_fields);
-		return taken != NULL;
+		return has_values;
 	}
 
 	/* Values stay protected when their rule is gone, and then only the event says whose they are. */
@@ -249,7 +236,7 @@ event_of_subject(const Event *stored, const Subject *subject, Snapshot snapshot)
 			!text_equal(personal_subject_in(stored, whole, lfirst(cell)), subject->name))
 			others = lappend(others, path_text("data", ((Protection *) lfirst(cell))->field));
 	event.data = (struct varlena *) personal_restore_subject(stored, subject->name, snapshot);
-	return event_with_nulls(&event, others != NIL ? event_paths(field_array(others)) : NIL);
+	return event_with_nulls(&event, others != NIL ? event_paths(text_array(others)) : NIL);
 }
 
 static int

@@ -85,16 +85,17 @@ reader_from(const Consumer *unlocked)
 		unlocked->is_subscription ? NULL : projection_read_if_any(unconstify(Consumer *, unlocked));
 
 	/* A batch that is under way may be making a key follow the stream. */
-	consumer_lock(unlocked->id, projection != NULL && projection->follow_names != NULL
-									? ExclusiveLock
-									: ShareLock);
+	reader->follows = projection != NULL && projection->follow_names != NULL;
+	consumer_lock(unlocked->id, reader->follows ? ExclusiveLock : ShareLock);
+
+	/* Meanwhile it may have been paused, rebuilt or dropped, but all_consumers holds off definitions. */
 	reader->consumer = consumer_with_id(unlocked->id);
 	if (reader->consumer == NULL)
 		return NULL;
-	projection = unlocked->is_subscription ? NULL : projection_read(reader->consumer);
+	if (projection != NULL)
+		projection->consumer = reader->consumer;
 	reader->is_by_stream = projection == NULL || projection_is_by_stream(projection);
 	reader->checkpoints = checkpoints_read(reader->consumer);
-	reader->follows = projection != NULL && projection->follow_names != NULL;
 	read_parked_keys(reader);
 
 	if (reader->consumer->rebuilding)

@@ -26,6 +26,9 @@
 	"CASE WHEN " array " IS NOT NULL THEN" \
 	" ARRAY(SELECT DISTINCT unnest(" array ") COLLATE \"C\" ORDER BY 1) END"
 
+/* The path, categories and types, from create_index's arguments. */
+#define DEFINITION "string_to_array($2, '.'), " AS_SET("$3") ", " AS_SET("$4")
+
 /* The first lock waits for protect, so that one of the two calls sees the other's row. */
 static void
 begin_change(const char *command)
@@ -122,9 +125,8 @@ es_create_index(PG_FUNCTION_ARGS)
 	begin_change("create_index()");
 
 	existing = store_query_with("SELECT (path, categories, types) IS NOT DISTINCT FROM"
-								" (string_to_array($2, '.'), " AS_SET("$3") ", " AS_SET(
-									"$4") ")"
-										  " FROM event_store.stored_indexes WHERE name = $1",
+								" (" DEFINITION ")"
+								" FROM event_store.stored_indexes WHERE name = $1",
 								lengthof(definition), definition);
 	if (existing.count > 0 && DatumGetBool(query_value(existing, 0, 0)))
 		PG_RETURN_VOID();
@@ -141,7 +143,7 @@ es_create_index(PG_FUNCTION_ARGS)
 	store_query_with("INSERT INTO event_store.stored_indexes"
 					 " SELECT greatest($5, (SELECT max(list) + 1 FROM event_store.stored_indexes),"
 					 "   (SELECT max(list) + 1 FROM event_store.position_lists)),"
-					 "  $1, string_to_array($2, '.'), " AS_SET("$3") ", " AS_SET("$4"),
+					 "  $1, " DEFINITION,
 					 lengthof(definition), definition);
 	require_no_protected_index();
 	announce_change();

@@ -99,9 +99,7 @@ release_role(const RoleSpec *given)
 void
 owners_before_command(Node *command)
 {
-	List *retired = IsA(command, DropRoleStmt)	  ? ((DropRoleStmt *) command)->roles
-					: IsA(command, DropOwnedStmt) ? ((DropOwnedStmt *) command)->roles
-												  : NIL;
+	List *retired = retired_roles(command);
 	ListCell *cell;
 
 	if (IsA(command, RenameStmt) && ((RenameStmt *) command)->renameType == OBJECT_ROLE)

@@ -71,7 +71,7 @@ example_with_field(text *type, int32 schema_version, const List *field)
 	for (int i = 0; i < SAMPLE_EVENTS && found == NULL && (event = cursor_next(cursor)) != NULL;
 		 i++)
 		if (event->schema_version == schema_version &&
-			without_field(DatumGetJsonbP(PointerGetDatum(event->data)), field) != NULL)
+			tree_has_value(json_tree(DatumGetJsonbP(PointerGetDatum(event->data))), field))
 			found = DatumGetJsonbPCopy(PointerGetDatum(event->data));
 	cursor_close(cursor);
 
@@ -104,8 +104,7 @@ try_upcaster(Oid upcaster, Jsonb *data)
 	Trial trial = {upcaster, data};
 	ErrorData *error = attempt(run_trial, &trial, CurrentMemoryContext);
 
-	if (error != NULL && fault_of(error) == FAULT_PASSING)
-		ReThrowError(error);
+	rethrow_if_passing(error);
 	return error == NULL && trial.after != NULL && JB_ROOT_IS_OBJECT(trial.after) ? trial.after
 																				  : NULL;
 }

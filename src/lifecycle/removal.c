@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -31,6 +32,15 @@ struct Removal
 	Table runs;
 	bool any_values_in_log;
 };
+
+void
+require_stream(const Stream *stream)
+{
+	if (!stream->exists)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("stream \"%s\" does not exist", text_to_cstring(stream->name)),
+				errhint("A stream exists once it has an event."));
+}
 
 Removal *
 removal_start(Log *log, bool is_by_policy)

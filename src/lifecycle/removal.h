@@ -9,6 +9,8 @@
 
 typedef struct Removal Removal;
 
+extern void require_stream(const Stream *stream);
+
 /* The caller holds the archive lock, and sees to the consumers. */
 extern Removal *removal_start(Log *log, bool is_by_policy);
 

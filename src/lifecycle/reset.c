@@ -23,6 +23,7 @@
 #include "core/settings.h"
 #include "core/subtransaction.h"
 #include "index/list.h"
+#include "lifecycle/retention.h"
 #include "lifecycle/workers_out.h"
 #include "model/code.h"
 #include "projection/generation.h"
@@ -115,8 +116,9 @@ empty_tables(void)
 	CommandCounterIncrement();
 	store_query_plain("UPDATE event_store.stored_archive_policies"
 					  " SET position = 0, archived_events = 0, last_archived_at = NULL");
-	store_query_plain("UPDATE event_store.stored_retention_policies"
-					  " SET removed_events = 0, due_at = DEFAULT, held_by = NULL");
+	store_query_plain(
+		"UPDATE event_store.stored_retention_policies"
+		" SET removed_events = 0, due_at = DEFAULT, held_by = NULL, held_command = NULL," START_OF_PASS);
 	store_query("WITH ended AS (DELETE FROM event_store.unsealed_ranges WHERE through < $1)"
 				" UPDATE event_store.unsealed_ranges SET after = 0 WHERE through = $1",
 				ARG_INT8(MAX_POSITION));

@@ -67,12 +67,6 @@ typedef struct PolicyStep
 	int64 removed;
 } PolicyStep;
 
-static const char *
-optional_cstring(Datum value)
-{
-	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
-}
-
 static Findings
 findings_at(QueryResult row, int first)
 {
@@ -203,13 +197,12 @@ cut_next_streams(void *arg)
 
 /* The error is named by its SQLSTATE alone, since its message may quote an event. */
 static void
-note_failure(PolicyStep *step, const ErrorData *error)
+note_failure(PolicyStep *step, ErrorData *error)
 {
 	const Reader *reader = step->truncation.failed_reader;
 	Findings *pass = &step->policy.pass;
 
-	if (fault_of(error) == FAULT_PASSING)
-		ReThrowError(unconstify(ErrorData *, error));
+	rethrow_if_passing(error);
 	pass->hold = (Hold){psprintf("%s has failed with SQLSTATE %s",
 								 reader != NULL ? consumer_label(reader->consumer) : "a cut",
 								 unpack_sql_state(error->sqlerrcode))};
@@ -320,8 +313,7 @@ es_set_retention(PG_FUNCTION_ARGS)
 		"INSERT INTO event_store.stored_retention_policies AS p"
 		" SELECT $1, coalesce(max(id), 0) + 1, $2, $3, $4 FROM event_store.stored_retention_policies"
 		" ON CONFLICT (category) DO UPDATE SET id = excluded.id, max_age = $2, max_count = $3, sealed = $4,"
-		"  due_at = DEFAULT, last_stream = DEFAULT, pass_stream_count = DEFAULT, pass_due_at = DEFAULT,"
-		"  pass_held_by = NULL, pass_held_command = NULL, pass_behind_count = DEFAULT"
+		"  due_at = DEFAULT," START_OF_PASS
 		" WHERE (p.max_age, p.max_count, p.sealed) IS DISTINCT FROM ($2, $3, $4)",
 		ARG_TEXT(category), max_age, max_count, ARG_BOOL(sealed));
 	PG_RETURN_VOID();

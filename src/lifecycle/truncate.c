@@ -103,13 +103,12 @@ keep_state(Code *code, const Cut *cut)
 {
 	const Projection *projection = code->projection;
 	StreamFold fold = {code, cut->stream, cut->last_version, DT_NOEND};
-	KeptState kept = kept_state_find(projection->consumer->id, cut->stream, LATEST_ROWS);
-	int64 old_version = kept.version;
 	const Event *event;
+	KeptState kept;
 
-	if (kept.kind != KEPT_NOTHING && kept.kind != KEPT_STATE)
+	if (!stream_fold_try_open(&fold, GetActiveSnapshot()))
 		return;
-	stream_fold_open(&fold, GetActiveSnapshot());
+	kept = fold.kept;
 	kept.recorded_at = fold.start.recorded_at;
 	while ((event = stream_fold_next(&fold)) != NULL)
 	{
@@ -119,7 +118,7 @@ keep_state(Code *code, const Cut *cut)
 		stream_fold_apply(&fold, event);
 	}
 	stream_fold_close(&fold);
-	if (kept.version == old_version)
+	if (kept.version == fold.kept.version)
 		return;
 
 	kept.kind = KEPT_STATE;
@@ -290,14 +289,13 @@ es_truncate_stream(PG_FUNCTION_ARGS)
 	text *stream = REQUIRED_NAME(0, "stream");
 	CutLimits limits = {REQUIRED_COUNT(1, "before_version"), DT_NOBEGIN, DT_NOEND, PG_INT64_MAX};
 	Truncation truncation;
+	Stream found;
 	Cut cut;
 
 	erasures_begin("truncate_stream()");
 	truncation_start(&truncation, category_of(stream), false);
-	if (!stream_find(&truncation.log, stream, LATEST_ROWS).exists)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("stream \"%s\" does not exist", text_to_cstring(stream)),
-				errhint("A stream exists once it has an event."));
+	found = stream_find(&truncation.log, stream, LATEST_ROWS);
+	require_stream(&found);
 	cut = truncation_add(&truncation, stream, limits);
 	if (cut.hold.cause != NULL)
 		ereport(

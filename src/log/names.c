@@ -11,19 +11,11 @@
 #include "utils/builtins.h"
 
 #include "core/arguments.h"
+#include "core/text.h"
 #include "log/names.h"
 
 /* Up to here, comparing with every name is cheaper than hashing one. */
 #define FEW_NAMES 8
-
-static int
-category_length(const text *stream)
-{
-	const char *bytes = VARDATA_ANY(stream);
-	const char *hyphen = memchr(bytes, '-', VARSIZE_ANY_EXHDR(stream));
-
-	return (int) (hyphen ? (Size) (hyphen - bytes) : VARSIZE_ANY_EXHDR(stream));
-}
 
 /* The hash of hash indexes, which PostgreSQL keeps stable across major versions. */
 static HashedName

@@ -44,12 +44,6 @@ static TableSpec projection_definitions = {
 	.index_names = {"projection_definitions_by_consumer"},
 };
 
-static char *
-optional_cstring(Datum value)
-{
-	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
-}
-
 /* From an array that may be NULL. */
 static List *
 cstrings_in(Datum array)
@@ -302,11 +296,9 @@ projection_table_names(const Projection *projection)
 void
 projection_note_functions(const Projection *projection)
 {
-	store_query(
-		"UPDATE event_store.projection_definitions"
-		" SET fingerprint = event_store.fingerprint(ARRAY[reducer, handler, key] || children)"
-		" WHERE consumer = $1",
-		ARG_INT4(projection->consumer->id));
+	store_query("UPDATE event_store.projection_definitions d"
+				" SET fingerprint = " PROJECTION_FINGERPRINT " WHERE consumer = $1",
+				ARG_INT4(projection->consumer->id));
 }
 
 /* Has its code changed?  A write to its table from outside does not count here. */

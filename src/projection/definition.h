@@ -8,6 +8,10 @@
 #include "model/projection.h"
 
 extern Projection *projection_read(Consumer *consumer);
+/* In SQL: that of the functions which row d of projection_definitions names, as they are now. */
+#define PROJECTION_FINGERPRINT \
+	"event_store.fingerprint(ARRAY[d.reducer, d.handler, d.key] || d.children)"
+
 extern Projection *projection_read_if_any(Consumer *consumer);
 extern Projection *projection_read_newest(Consumer *serving);
 extern List *projections_read_inline(void);

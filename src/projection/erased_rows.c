@@ -122,8 +122,7 @@ attempt_on_keys(void (*work)(void *arg), Cleanup *cleanup, List *keys)
 	cleanup->keys = keys;
 	cleanup->failed_position = 0;
 	error = attempt(work, cleanup, CurrentMemoryContext);
-	if (error != NULL && fault_of(error) == FAULT_PASSING)
-		ReThrowError(error);
+	rethrow_if_passing(error);
 	return error;
 }
 

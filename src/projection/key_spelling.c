@@ -53,8 +53,7 @@ spelling_of_key(Consumer *consumer, text *key)
 				.count > 0)
 		return key;
 	error = subtransaction_run(respell, is_never_kept, &spelling, CurrentMemoryContext);
-	if (error != NULL && fault_of(error) == FAULT_PASSING)
-		ReThrowError(error);
+	rethrow_if_passing(error);
 	return spelling.key;
 }
 

@@ -8,6 +8,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "core/arguments.h"
 #include "core/errors.h"
 #include "core/query.h"
 #include "projection/kept_states.h"
@@ -88,11 +89,8 @@ bool
 may_follow_truncated(const Projection *projection, const text *key, const text *stream,
 					 int64 position)
 {
-	Datum category = PointerGetDatum(category_of(stream));
-
 	return partial_follow_is_allowed(projection->consumer->id, key, position) ||
-		   last_lost_position(projection,
-							  construct_array(&category, 1, TEXTOID, -1, false, TYPALIGN_INT)) == 0;
+		   last_lost_position(projection, text_array(list_make1(category_of(stream)))) == 0;
 }
 
 static bool

@@ -1,6 +1,6 @@
 /*
  * erasure_counts.c
- *		Counting how often forget has changed each stream.
+ *		Counting how often values have been erased from each stream.
  *
  * An application can load a stream, and save a snapshot of it long after a forget has come and
  * gone.  No lock prevents that.  So erasures are counted by stream, and a snapshot is kept only if
@@ -69,9 +69,8 @@ state_outlives_erasures(text *stream, int64 erasures)
 void
 erasure_count_raise(text *stream)
 {
-	RowCopy row;
+	RowCopy row = read_erasures(stream, LATEST_ROWS);
 
-	row = read_erasures(stream, LATEST_ROWS);
 	row.values[COLUMN_ERASURES] = Int64GetDatum(DatumGetInt64(row.values[COLUMN_ERASURES]) + 1);
 	row.values[COLUMN_STREAM] = PointerGetDatum(stream);
 	store_table_save(&erasure_counts, &row.tid, row.values);

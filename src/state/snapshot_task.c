@@ -245,8 +245,7 @@ snapshot_due_streams(Round *round)
 		DueStream *due = lfirst(cell);
 		ErrorData *error = attempt_watched(snapshot_stream, due, context);
 
-		if (error != NULL && fault_of(error) == FAULT_PASSING)
-			ReThrowError(error);
+		rethrow_if_passing(error);
 		if (due->unfinished)
 			state_snapshots_request(round->series.consumer, due->stream);
 		round->has_more |= due->unfinished;

@@ -62,13 +62,10 @@ row_from_snapshot(const StreamFold *fold)
 
 /* Where the stream has been truncated, its state at the cut stands in for what is gone. */
 static void
-start_from_cut(StreamFold *fold, Snapshot snapshot)
+start_from_cut(StreamFold *fold)
 {
 	const Projection *projection = fold->code->projection;
 
-	fold->kept = kept_state_find(projection->consumer->id, fold->stream, snapshot);
-	if (fold->kept.kind != KEPT_NOTHING && fold->kept.kind != KEPT_STATE)
-		refuse_lost_key(projection, fold->stream);
 	if (fold->kept.version <= fold->known_version)
 		return;
 	fold->known_version = fold->kept.version;
@@ -77,13 +74,18 @@ start_from_cut(StreamFold *fold, Snapshot snapshot)
 		fold->kept.state != NULL ? kept_text_to_row(projection->table, fold->kept.state) : NULL;
 }
 
-void
-stream_fold_open(StreamFold *fold, Snapshot snapshot)
+/* Returns false, with nothing to close, if a cut has left the stream no state to start from. */
+bool
+stream_fold_try_open(StreamFold *fold, Snapshot snapshot)
 {
 	const Consumer *consumer = fold->code->projection->consumer;
 	StateSnapshot *start = &fold->start;
-	RowCache *rows = row_cache_open(fold->code, NULL, HOME_MEMORY);
+	RowCache *rows;
 
+	fold->kept = kept_state_find(consumer->id, fold->stream, snapshot);
+	if (fold->kept.kind != KEPT_NOTHING && fold->kept.kind != KEPT_STATE)
+		return false;
+	rows = row_cache_open(fold->code, NULL, HOME_MEMORY);
 	fold->fold = (Fold){fold->code, rows, &fold->activity, &fold->parking};
 	fold->cached = row_cache_find(rows, fold->stream, key_hash(fold->stream));
 	parking_open(&fold->parking, consumer->id);
@@ -95,9 +97,17 @@ stream_fold_open(StreamFold *fold, Snapshot snapshot)
 		fold->row = row_from_snapshot(fold);
 		fold->known_version = start->version;
 	}
-	start_from_cut(fold, snapshot);
+	start_from_cut(fold);
 	cached_row_set(rows, fold->cached, fold->row, 0);
 	stream_fold_resume(fold, fold->known_version, snapshot);
+	return true;
+}
+
+void
+stream_fold_open(StreamFold *fold, Snapshot snapshot)
+{
+	if (!stream_fold_try_open(fold, snapshot))
+		refuse_lost_key(fold->code->projection, fold->stream);
 }
 
 /*

@@ -34,6 +34,7 @@ extern Projection *projection_with_states(text *name);
 extern TimestampTz valid_series(const Code *code);
 
 extern void stream_fold_open(StreamFold *fold, Snapshot snapshot);
+extern bool stream_fold_try_open(StreamFold *fold, Snapshot snapshot);
 extern const Event *stream_fold_next(StreamFold *fold);
 extern void stream_fold_apply(StreamFold *fold, const Event *event);
 extern Datum stream_fold_json(const StreamFold *fold, bool *isnull);

@@ -44,10 +44,8 @@ is_noted(int64 position)
 static bool
 is_in_clear(const Event *stored, const Protection *protection)
 {
-	JsonbParseState *taken = NULL;
-
-	tree_take(json_tree(DatumGetJsonbP(PointerGetDatum(stored->data))), protection->field, &taken);
-	return taken != NULL;
+	return tree_has_value(json_tree(DatumGetJsonbP(PointerGetDatum(stored->data))),
+						  protection->field);
 }
 
 void

@@ -7,7 +7,8 @@ use IPC::Run ();
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
-use EventStore::Test qw(seed start_node wait_until);
+use EventStore::Test qw(seed start_node);
+use EventStore::Test::Pooler qw(start_pooler);
 
 seed();
 my $node = start_node();
@@ -129,30 +130,8 @@ sub check_consumers
 
 check_consumers('direct', $node->port, 'NULL');
 
-# With no listen_addr it has only a socket, in the test's own folder. Six clients share three servers.
-my ($host, $pooled_port) = ($node->host, $node->port + 1);
-append_to_file("$folder/pgbouncer.ini", <<~"INI");
-	[databases]
-	pooled = host=$host port=@{[ $node->port ]} user=postgres
-	[pgbouncer]
-	unix_socket_dir = $host
-	listen_port = $pooled_port
-	auth_type = any
-	pool_mode = transaction
-	default_pool_size = 3
-	server_round_robin = 1
-	logfile = $folder/pgbouncer.log
-	INI
-local $ENV{PATH} = "$ENV{PATH}:/usr/sbin";
-my $pooler = IPC::Run::start([ 'pgbouncer', '--quiet', "$folder/pgbouncer.ini" ]);
-
-END
-{
-	local $? = 0;
-	$pooler->kill_kill if $pooler;
-}
-
-wait_until('PgBouncer listens', sub { -S "$host/.s.PGSQL.$pooled_port" });
+# Six clients share three servers.
+my $pooled_port = start_pooler($node, dbname => 'pooled', user => 'postgres', servers => 3);
 check_consumers('pooled', $pooled_port, q{'{Wanted}'});
 
 done_testing();

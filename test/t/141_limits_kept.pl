@@ -2,11 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use IPC::Run ();
-use PostgreSQL::Test::Utils qw(append_to_file run_log);
+use PostgreSQL::Test::Utils qw(run_log);
 use Test::More;
 
-use EventStore::Test qw(start_node wait_until);
+use EventStore::Test qw(start_node);
+use EventStore::Test::Pooler qw(start_pooler);
 use EventStore::Test::Health qw(cures finds);
 
 my $node = start_node('main', settings => q{search_path = 'public, event_store'});
@@ -115,29 +115,8 @@ $node->wait_until_blocked($rival);
 $late->query('COMMIT');
 is($rival->finish->{sqlstate}, 'VE005', 'within a tenant, one claim waits for the other and fails');
 
-# With no listen_addr it has only a socket, in the test's own folder. All clients share one server.
-my ($host, $pooled_port) = ($node->host, $node->port + 1);
-append_to_file("$folder/pgbouncer.ini", <<~"INI");
-	[databases]
-	pooled = host=$host port=@{[ $node->port ]} dbname=postgres user=pool
-	[pgbouncer]
-	unix_socket_dir = $host
-	listen_port = $pooled_port
-	auth_type = any
-	pool_mode = transaction
-	default_pool_size = 1
-	logfile = $folder/pgbouncer.log
-	INI
-local $ENV{PATH} = "$ENV{PATH}:/usr/sbin";
-my $pooler = IPC::Run::start([ 'pgbouncer', '--quiet', "$folder/pgbouncer.ini" ]);
-
-END
-{
-	local $? = 0;
-	$pooler->kill_kill if $pooler;
-}
-
-wait_until('PgBouncer listens', sub { -S "$host/.s.PGSQL.$pooled_port" });
+# All clients share one server.
+my ($host, $pooled_port) = ($node->host, start_pooler($node, dbname => 'postgres', user => 'pool', servers => 1));
 my %clients = map { $_ => EventStore::Test::Session->new('psql', "--dbname=host=$host port=$pooled_port dbname=pooled") }
   qw(acme beta careless);
 is($clients{acme}->pid, $clients{beta}->pid, 'pooled clients share a server process');
