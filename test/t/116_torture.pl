@@ -118,6 +118,9 @@ sub check_all
 		CALL consume(careless => false);
 		SELECT wait_for(name, '50 s') FROM projections WHERE mode <> 'live'
 		SQL
+
+	# Retention goes on cutting. Otherwise read_all would take a later snapshot than the rest of its check.
+	$session->query(q{SET default_transaction_isolation = 'repeatable read'});
 	is($session->query("SELECT differences(store, model) FROM checks WHERE name = '$_'"), '', "equal to the model: $_")
 	  for split /\n/, $session->query('SELECT name FROM checks');
 
