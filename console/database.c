@@ -43,7 +43,7 @@ new_connection()
 	PGconn *connection = PQconnectdbParams(keywords, values, true);
 	const char *encoding = PQparameterStatus(connection, "server_encoding");
 
-	/* Such a database may hold any bytes. The browser replaces bad ones, where the server fails. */
+	/* The server would refuse to send bytes that are not UTF-8. The browser just replaces them. */
 	if (encoding != nullptr && strcmp(encoding, "SQL_ASCII") == 0)
 		PQsetClientEncoding(connection, encoding);
 	return connection;
@@ -112,7 +112,7 @@ give_back(PGconn *connection)
 	pthread_mutex_unlock(&pool_lock);
 }
 
-/* Only here is a lost connection made again, since nothing can have been done twice yet. */
+/* A lost connection is made again only here, before the statement, so that none can run twice. */
 static PGresult *
 begin(PGconn **connection, bool may_write)
 {
@@ -239,7 +239,9 @@ database_run(const Statement *statement, bool may_write, int client, Text *json)
 	else
 		outcome = describe_failure(connection, begun, json);
 	PQclear(begun);
-	if (PQtransactionStatus(connection) == PQTRANS_INERROR)
+
+	/* A failure in libpq leaves the transaction open, and the next request would commit it. */
+	if (PQstatus(connection) == CONNECTION_OK && PQtransactionStatus(connection) != PQTRANS_IDLE)
 		PQclear(PQexec(connection, "ROLLBACK"));
 	give_back(connection);
 	return outcome;

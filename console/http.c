@@ -83,7 +83,7 @@ refuse(unsigned int status, const char *reason)
 	return reply_with(status, PLAIN_TEXT, reason);
 }
 
-/* Any port will do, so that a tunnel may end on another. It is the name that an attacker rebinds. */
+/* DNS rebinding shows in the name. Any port will do, so that a tunnel may end on another. */
 static bool
 is_loopback_host(const char *host)
 {

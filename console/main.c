@@ -81,6 +81,9 @@ serve(Site *site)
 	printf("http://127.0.0.1:%d/%s/\n", site->port, site->token);
 	fflush(stdout);
 	sigwait(&endings, &received);
+
+	/* Stopping waits for actions and for a database that hangs. A second signal does not. */
+	pthread_sigmask(SIG_UNBLOCK, &endings, nullptr);
 	http_stop();
 	return true;
 }

@@ -31,6 +31,14 @@ sub start_console
 	return { process => $process, port => $port, token => $token };
 }
 
+sub is_running
+{
+	my ($console) = @_;
+
+	$console->{process}->pump_nb;
+	return $console->{process}->pumpable;
+}
+
 sub stop_console
 {
 	my ($console) = @_;
@@ -142,6 +150,17 @@ $node->wait_for_query($sleepers, 4);
 close $_ for @waiting;
 is(status_of($reader, 'queries/session'), 200, 'queries that nobody waits for give their connections back');
 $node->wait_for_query($sleepers, 0);
+
+my $patient = start_console('--allow-changes', '--timeout', 3600);
+$session->query(q{BEGIN; SELECT event_store.resume('mailer')});
+my $blocked = send_request($patient, 'actions/pause?name=mailer', method => 'POST');
+$node->wait_for_query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'pause[(]'}, 1);
+$patient->{process}->signal('TERM');
+is(scalar <$blocked>, undef, 'a console that is told to end hangs up');
+ok(is_running($patient), 'but waits for its action');
+$patient->{process}->signal('TERM');
+wait_until('a second signal ends it', sub { !is_running($patient) });
+$session->query('ROLLBACK');
 
 stop_console($changer);
 $node->stop;
