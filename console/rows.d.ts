@@ -47,9 +47,9 @@ interface Rows {
     rebuild: { done: number; total: number | null; rate: number; seconds_left: number | null } | null;
   };
   consumers: Lag & { mode: string | null };
-  correlation: Listed & { stream: string; id: string; causation_id: string | null };
+  correlation: Omit<Listed, 'version'> & { stream: string; id: string; causation_id: string | null };
   dead_letters: {
-    consumer: string; key: string; position: number | null; stream: string | null; type: string | null;
+    consumer: string; key: string; position: number | null; type: string | null;
     attempts: number; sqlstate: string | null; error: string | null; failed_at: string | null;
     held_events: number;
   };
@@ -81,7 +81,7 @@ interface Rows {
   storage: { live_events: number; live_bytes: number; archived_events: number; archived_bytes: number };
   stream: Stream;
   stream_ahead: { stream: string };
-  streams: Omit<Stream, 'first_version'>;
+  streams: Omit<Stream, 'first_version' | 'archived_version'>;
   timeline: Listed & Excerpt & { tags: string[] | null; is_cut: boolean };
   timer_backlog: {
     overdue_streams: number; overdue_since: string | null; failing_streams: number;

@@ -1,5 +1,5 @@
 -- The first event of a correlation lends it its id, and need not name it.
-SELECT position, stream, version, type, id, recorded_at, left(metadata->>'causation_id', 100) AS causation_id
+SELECT position, stream, type, id, recorded_at, left(metadata->>'causation_id', 100) AS causation_id
 FROM (
 	SELECT * FROM event_store.events WHERE id = :'first_id'::uuid
 	UNION ALL

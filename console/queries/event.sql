@@ -1,5 +1,5 @@
 SELECT position, stream, version, type, id, recorded_at, schema_version, tags,
-	metadata->>'causation_id' AS causation_id, metadata->>'correlation_id' AS correlation_id,
+	left(metadata->>'causation_id', 200) AS causation_id, left(metadata->>'correlation_id', 2001) AS correlation_id,
 	left(data_text, coalesce(:'length'::int, length(data_text))) AS data,
 	length(data_text) AS data_length,
 	left(metadata_text, coalesce(:'length', length(metadata_text))) AS metadata,

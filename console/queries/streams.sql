@@ -1,4 +1,4 @@
-SELECT stream, category, tenant, version, created_at, archived_version, status
+SELECT stream, category, tenant, version, created_at, status
 FROM event_store.streams
 WHERE (:'after'::text IS NULL OR stream > :'after')
 	AND (:'through'::text IS NULL OR stream <= :'through')

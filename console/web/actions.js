@@ -5,15 +5,18 @@ import { h, patch } from './dom.js';
 import { describeFailure } from './live.js';
 import { toast } from './widgets.js';
 
-/** By their files in actions/: the button, what it does, and what to say afterwards. */
+/** By their files in actions/: the button, what it does, what to say afterwards, and what if it found nothing to do. */
 const ACTIONS = {
   pause: ['Pause', 'The consumer stops where it is, and its lag grows until it is resumed.', 'Paused.'],
   resume: ['Resume', 'The consumer goes on from where it stopped.', 'Resumed.'],
-  retry: ['Retry', 'What failed is tried again. Mend its cause first, or it will fail again.', 'Released for another try.'],
+  retry: ['Retry', 'What failed is tried again. Mend its cause first, or it will fail again.', 'Released for another try.',
+    'Nothing was parked any more.'],
   skip: ['Skip', 'The consumer gives up on this event for good, in rebuilds too, and goes on with those behind it.', 'Skipped.'],
-  rebuild: ['Rebuild', 'The projection replays its whole history in the background.', 'The rebuild has begun.'],
+  rebuild: ['Rebuild', 'The projection replays its whole history in the background. An inline handler blocks all appends meanwhile.',
+    'The rebuild has begun.'],
   cancel_rebuild: ['Cancel rebuild', 'The rebuild’s work is thrown away, and the serving revision stays.', 'The rebuild is cancelled.'],
-  cancel_timer: ['Cancel timer', 'The timer is removed, and its event never comes.', 'The timer is cancelled.'],
+  cancel_timer: ['Cancel timer', 'The timer is removed, and its event never comes.', 'The timer is cancelled.',
+    'The timer had already fired or been cancelled.'],
 };
 
 /** @typedef {keyof typeof ACTIONS} Action */
@@ -42,8 +45,9 @@ function literal(value) {
  */
 async function run(action, values) {
   const [row] = JSON.parse(await request(`actions/${action}${queryString(values)}`, { method: 'POST' }));
+  const [, , done, nothingToDo] = ACTIONS[action];
 
-  toast(row[action] === false ? 'The timer had already fired or been cancelled.' : ACTIONS[action][2]);
+  toast(row[action] === false || row[action] === 0 ? nothingToDo : done);
   dispatchEvent(new Event('changed'));
 }
 

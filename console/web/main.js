@@ -38,25 +38,27 @@ function missingScreen() {
 function showScreen() {
   const [, name = '', parameters] = /^#\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
   const [screen, section] = SCREENS.get(name) ?? [missingScreen, null];
-  const focusedField = document.activeElement?.getAttribute('name');
 
   visit.abort();
   visit = new AbortController();
-  document.querySelector('dialog')?.close();
+  // The dialog of an action that is under way stays, to show how it ends.
+  const dialog = document.querySelector('dialog');
+  if (dialog?.getAttribute('closedby') !== 'none') dialog?.close();
   main.replaceChildren();
   patch(main, screen({ params: new URLSearchParams(parameters), signal: visit.signal }));
   document.title = `${main.querySelector('h1')?.textContent} · event_store`;
   for (const tab of document.querySelectorAll('#top nav a')) {
     tab.ariaCurrent = section !== null && tab.getAttribute('href') === address(section) ? 'page' : null;
   }
-  return focusedField;
 }
 
 function navigate() {
-  const focusedField = showScreen();
-  const sameField = focusedField && main.querySelector(`[name=${focusedField}]`);
+  const focusedField = document.activeElement?.getAttribute('name');
 
+  showScreen();
   scrollTo(0, 0);
+
+  const sameField = focusedField && main.querySelector(`[name=${focusedField}]`);
   (sameField instanceof HTMLElement ? sameField : main).focus({ preventScroll: true });
 }
 
@@ -73,7 +75,7 @@ function shortcut(event) {
   }
 }
 
-/** Screens wait for this, since it decides which buttons they have. The first to be shown ends it. */
+/** Screens wait for this, since it decides which buttons they have. It repeats until there is a store to show. */
 const startUp = new Live(visit.signal, async (signal) => {
   const [[session], settings] = await Promise.all([query('session', signal), request('settings', { signal })]);
   const mayChange = JSON.parse(settings).changes && !session.standby && session.actions.length > 0;

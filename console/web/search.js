@@ -12,8 +12,9 @@ const MOST_GROWTH = 8;
  *
  * @template Row, Place
  * @param {Place} start
- * @param {(from: Place, span: number, count: number) => Promise<{rows: Row[], next: Place | undefined}>} step
- *   looks at "span" candidates for up to "count" rows, and has no next place at the end
+ * @param {(from: Place, span: number, count: number) => Promise<{rows: Row[], next?: Place, metGap?: boolean}>} step
+ *   looks at "span" candidates for up to "count" rows, and has no next place at the end. If it met a
+ *   gap, it had fewer to look at, and its speed says nothing of how long the next step may be.
  * @param {(rows: Row[], place: Place) => void} onProgress
  */
 export async function search(start, step, onProgress) {
@@ -22,7 +23,7 @@ export async function search(start, step, onProgress) {
 
   for (let place = start, span = FIRST_SPAN; ;) {
     const began = performance.now();
-    const { rows, next } = await step(place, span, PAGE_SIZE + 1 - found.length);
+    const { rows, next, metGap } = await step(place, span, PAGE_SIZE + 1 - found.length);
 
     found.push(...rows);
     if (found.length > PAGE_SIZE || next === undefined) {
@@ -30,6 +31,7 @@ export async function search(start, step, onProgress) {
     }
     onProgress(found, next);
     place = next;
-    span = Math.max(FIRST_SPAN, Math.round(span * Math.min(MOST_GROWTH, STEP_MS / (performance.now() - began))));
+    const growth = Math.min(metGap ? 1 : MOST_GROWTH, STEP_MS / (performance.now() - began));
+    span = Math.max(FIRST_SPAN, Math.round(span * growth));
   }
 }

@@ -49,6 +49,11 @@ export const time = (value) => value === null ? '–' : h('time', { title: value
 /** @param {Content[]} content */
 export const muted = (...content) => h('span', { class: 'muted' }, content);
 
+/** @param {{error: string | null, sqlstate?: string | null}} row */
+export function errorText({ error, sqlstate }) {
+  return [h('span', { class: 'error' }, error), ' ', sqlstate && h('code', { class: 'tag' }, sqlstate)];
+}
+
 /**
  * @param {Content} title
  * @param {Content[]} beside

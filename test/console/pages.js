@@ -399,7 +399,7 @@ test('there are no actions without the flag, or without the right', async () => 
     await open('consumer', { name: 'balances' }, await newConsole(...options));
     await shows(page.locator('#session .badge'), 'read-only');
     await shows(column('Key', card('Dead letters')), 'account-3@globex');
-    await shows(page.locator('main button'), []);
+    await shows(page.locator('main button:visible'), []);
   }
 });
 
@@ -441,6 +441,68 @@ test('a search goes on beyond its first step', async () => {
   await shows(column('Stream'), ['account-4', 'account-1@acme']);
 });
 
+test('an event with huge ids in its metadata opens', async () => {
+  sql(`SELECT event_store.append('note-1', 'Noted',
+    metadata => jsonb_build_object('causation_id', repeat('x', 200000), 'correlation_id', repeat('y', 200000)))`);
+  const position = sql("SELECT position FROM event_store.read_stream('note-1')");
+
+  assert.ok((await (await fetch(`${admin.address}queries/event?position=${position}&length=10`)).text()).length < 5000);
+  await open('event', { position });
+  await shows(card('Correlation').locator('.empty strong'), 'The correlation id is too long to search by');
+});
+
+test('a search among the timers of a stream keeps to that stream', async () => {
+  await open('timers', { stream: 'cart-101' });
+  await page.getByLabel('Failing only').check();
+  await search({});
+  assert.equal(await page.locator('h1').textContent(), 'Timers of cart-101');
+  await shows(page.locator('.empty strong'), 'No timers match');
+});
+
+test('a projection that does not run in the background offers no pause', async () => {
+  sql(`CREATE TABLE tallies (stream text PRIMARY KEY, total int NOT NULL DEFAULT 0);
+    CREATE FUNCTION tally(s tallies, e event_store.event) RETURNS tallies
+      RETURN ROW(s.stream, s.total + (e.data->>'amount')::int)::tallies;
+    SELECT event_store.create_projection('tallies', 'tally', categories => '{tally}', mode => 'inline')`);
+  for (const [name, offered] of [['latest', []], ['tallies', ['Rebuild']]]) {
+    await open('consumer', { name });
+    await shows(page.locator('.summary button'), offered);
+  }
+});
+
+test('keys can be searched once many are parked', async () => {
+  await open('consumer', { name: 'balances' });
+  sql(`SELECT event_store.append('account-bad' || n, 'Deposited', '{"amount": "lots"}') FROM generate_series(10, 21) n`);
+  await search({ 'Key starts with': 'account-bad10' });
+  await shows(column('Key', card('Dead letters')), 'account-bad10');
+});
+
+test('a retry that finds nothing parked says so', async () => {
+  await open('consumer', { name: 'balances', key: 'account-bad10' });
+  await button('Retry').click();
+  sql("SELECT event_store.skip('balances', position) FROM event_store.read_stream('account-bad10')");
+  await until(() => sql("SELECT count(*) FROM event_store.dead_letters WHERE key = 'account-bad10'") === '0');
+  await page.locator('dialog .primary').click();
+  await shows(page.locator('#toast'), 'Nothing was parked any more.');
+});
+
+test('an action that is under way still shows its error after the screen is left', async () => {
+  await open('consumers');
+  await follow('mailer');
+  const commit = await begin("SELECT event_store.pause('mailer')");
+  try {
+    await button('Pause').click();
+    await page.locator('dialog .primary').click();
+    await navigate(() => page.evaluate(() => history.back()));
+    await until(() => sql(`SELECT pg_cancel_backend(pid) FROM pg_stat_activity
+      WHERE wait_event_type = 'Lock' AND query ~ 'pause[(]'`) === 't');
+    await shows(page.locator('dialog [role=alert]'), /57014/);
+    await button('Go back').click();
+  } finally {
+    commit();
+  }
+});
+
 test('a database with no store says so, and then has empty screens', async () => {
   const blank = await newConsole('blank');
 
@@ -466,4 +528,21 @@ test('a screen waits for the database to come back', async () => {
   }
   await shows(column('Stream'), ['order-1@acme', 'order-2@globex']);
   await shows(page.locator('#outage'), '');
+});
+
+test('a search of the feed keeps its steps short across the jump of a restart', async () => {
+  const spans = [];
+  const note = (request) => {
+    const { pathname, searchParams } = new URL(request.url());
+
+    if (pathname.endsWith('/queries/feed')) spans.push(searchParams.get('through') - searchParams.get('after'));
+  };
+
+  sql("SELECT event_store.append('clock-1', 'Ticked')");
+  assert.ok(sql('SELECT max(position) FROM event_store.events') > 1e12, 'the last test has made positions jump');
+  page.on('request', note);
+  await open('feed', { type: 'Placed', before: 2 ** 48 });
+  page.off('request', note);
+  await shows(column('Stream'), ['order-2@globex', 'order-1@acme']);
+  assert.deepEqual(spans.slice(0, 2), [50_000, 50_000]);
 });

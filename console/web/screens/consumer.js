@@ -2,22 +2,25 @@
 
 import { actionButton } from '../actions.js';
 import { query } from '../api.js';
+import { deadLetters } from '../dead_letters.js';
 import { h } from '../dom.js';
 import { count, duration, number } from '../format.js';
 import { live } from '../live.js';
 import {
-  badge, card, empty, eventLink, facts, field, filters, heading, input, link, muted, table, tags, time,
+  badge, card, empty, errorText, eventLink, facts, field, filters, heading, input, link, muted, table, tags, time,
 } from '../widgets.js';
-import { deadLetters, errorText } from './consumers.js';
 
 const FUNCTIONS = ['reducer', 'handler', 'key', 'reset'];
+const MOST_KEYS_WITHOUT_SEARCH = 10;
 
 /** @param {Rows['consumer']} consumer */
 function buttons({ name, kind, status, parked_keys, rebuild, definition }) {
-  const canReplay = kind === 'projection' && (definition.handler === null || definition.reset !== null);
+  const isStopped = status === 'paused' || status === 'failed';
+  const runsInBackground = rebuild !== null || (definition.mode !== 'inline' && definition.mode !== 'live');
+  const canReplay = kind === 'projection' && definition.mode !== 'live' && (definition.handler === null || definition.reset !== null);
 
   return h('div', { class: 'buttons' },
-    actionButton(status === 'paused' || status === 'failed' ? 'resume' : 'pause', { name }),
+    (isStopped || runsInBackground) && actionButton(isStopped ? 'resume' : 'pause', { name }),
     parked_keys > 0 && actionButton('retry', { name }, 'Retry all'),
     canReplay && actionButton(rebuild ? 'cancel_rebuild' : 'rebuild', { name }));
 }
@@ -78,15 +81,11 @@ function skippedTable(skipped) {
 /**
  * @param {Visit} visit
  * @param {Rows['consumer']} consumer
+ * @param {HTMLElement} keySearch
  */
-function details({ params, signal: left }, { name, kind, parked_keys }) {
-  const key = params.get('key');
-
+function details({ params, signal: left }, { name, kind }, keySearch) {
   return [
-    card('Dead letters',
-      (key !== null || parked_keys > 10) && filters('consumer', false,
-        input(params, 'name', { type: 'hidden' }), field('Key starts with', input(params, 'key'))),
-      deadLetters(left, name, key)),
+    card('Dead letters', keySearch, deadLetters(left, name, params.get('key'))),
     kind === 'subscription' && card('Leases', live(left, async (signal) => leaseTable(await query('leases', signal, { name })), 1000)),
     h('div', { class: 'columns definition' },
       card('Definition', live(left, async (signal) =>
@@ -103,15 +102,19 @@ function details({ params, signal: left }, { name, kind, parked_keys }) {
 
 /** @param {Visit} visit */
 export function consumerScreen(visit) {
-  const name = visit.params.get('name') ?? '';
+  const { params } = visit;
+  const name = params.get('name') ?? '';
   const body = h('div');
+  const keySearch = h('div', { hidden: !params.has('key') },
+    filters('consumer', false, input(params, 'name', { type: 'hidden' }), field('Key starts with', input(params, 'key'))));
 
   return [heading(name), live(visit.signal, async (signal) => {
     const [consumer] = await query('consumer', signal, { name });
 
     body.hidden = consumer === undefined;
     if (consumer === undefined) return card(null, empty('There is no such consumer', link('consumers', {}, 'See those that there are')));
-    if (!body.hasChildNodes()) body.append(h('div', {}, details(visit, consumer)));
+    if (!body.hasChildNodes()) body.append(h('div', {}, details(visit, consumer, keySearch)));
+    if (consumer.parked_keys > MOST_KEYS_WITHOUT_SEARCH) keySearch.hidden = false;
     return [
       h('div', { class: 'summary' }, facts({
         Status: badge(consumer.status),

@@ -11,6 +11,9 @@ const MOST_RELATED = 500;
 const DEEPEST_NESTING = 12;
 const UNINDEXED_REACH = 50_000;
 
+/** It has to fit in a request. event.sql gives one character more. */
+const LONGEST_CORRELATION_ID = 2000;
+
 /** @param {string} text */
 const isUuid = (text) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);
 
@@ -26,7 +29,7 @@ function eventFacts(event) {
     Recorded: time(event.recorded_at),
     'Schema version': event.schema_version,
     Id: h('code', {}, event.id),
-    'Caused by': cause !== null && h('code', {}, isUuid(cause) ? link('event', { id: cause }, cause) : cause.slice(0, 200)),
+    'Caused by': cause !== null && h('code', {}, isUuid(cause) ? link('event', { id: cause }, cause) : cause),
     Tags: event.tags?.map((tag) => link('feed', { tag }, h('code', { class: 'tag' }, tag))),
   });
 }
@@ -61,6 +64,9 @@ function tree(events, current) {
  */
 async function correlation(signal, event, params) {
   const id = event.correlation_id ?? event.id;
+
+  if (id.length > LONGEST_CORRELATION_ID) return empty('The correlation id is too long to search by');
+
   const isIndexed = (await ifAllowed(query('indexes', signal)))?.some((index) =>
     index.field === 'metadata.correlation_id' && index.categories === null && index.types === null);
   const isBounded = !isIndexed && !params.has('everywhere');

@@ -1,6 +1,7 @@
 // The newest events that match a filter, as they arrive, and the pages before them.
 
 import { query } from '../api.js';
+import { categoryField } from '../category_field.js';
 import { h, patch } from '../dom.js';
 import { localTime, number } from '../format.js';
 import { jsonLine } from '../json.js';
@@ -9,7 +10,6 @@ import { PAGE_SIZE, search } from '../search.js';
 import {
   address, card, empty, eventLink, field, filters, heading, input, link, pager, searching, streamLink, table, time,
 } from '../widgets.js';
-import { categoryField } from './streams.js';
 
 const FILTERS = ['category', 'tenant', 'type', 'tag', 'since', 'until', 'index', 'value'];
 
@@ -87,8 +87,13 @@ class Tail {
     const floor = last < (this.events.at(0)?.position ?? 0) ? 0 : this.#settledThrough;
     const { rows, hasMore } = await search(Math.min(last, before - 1), async (through, span, count) => {
       const after = Math.max(floor, through - span);
+      const found = await query('feed', signal, { ...conditions, after, through, count });
 
-      return { rows: await query('feed', signal, { ...conditions, after, through, count }), next: after > floor ? after : undefined };
+      if (found.length === count || after === floor) return { rows: found };
+
+      // Positions jump far ahead at each start of the server, so go on from an event that exists.
+      const [{ last: next }] = await query('feed_bounds', signal, { through: after });
+      return { rows: found, next: next > floor ? next : undefined, metGap: after - next > span };
     }, floor === 0 ? onProgress : () => {});
     const events = [...rows, ...this.events.filter((event) => event.position <= floor)];
 

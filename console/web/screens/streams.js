@@ -1,23 +1,13 @@
 // The search for streams.
 
 import { query } from '../api.js';
-import { h, patch } from '../dom.js';
+import { categoryField } from '../category_field.js';
 import { number } from '../format.js';
 import { live } from '../live.js';
 import { search } from '../search.js';
 import {
   address, badge, card, empty, field, filters, heading, input, link, pager, searching, streamLink, table, time,
 } from '../widgets.js';
-
-/** @param {Visit} visit */
-export function categoryField({ params, signal }) {
-  const suggestions = h('datalist', { id: 'categories' });
-
-  // The field works without them, and the screen's own query reports what is wrong.
-  query('categories', signal).then(
-    (rows) => patch(suggestions, rows.map(({ category }) => h('option', { value: category }))), () => {});
-  return [field('Category', input(params, 'category', { list: 'categories' })), suggestions];
-}
 
 /** @param {Rows['streams'][]} streams */
 function streamTable(streams) {

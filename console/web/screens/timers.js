@@ -8,9 +8,8 @@ import { jsonLine } from '../json.js';
 import { live } from '../live.js';
 import { PAGE_SIZE } from '../search.js';
 import {
-  address, card, empty, field, filters, heading, input, muted, pager, streamLink, table, tags, time,
+  address, card, empty, errorText, field, filters, heading, input, muted, pager, streamLink, table, tags, time,
 } from '../widgets.js';
-import { errorText } from './consumers.js';
 
 /** @param {Rows['timer_backlog']} backlog */
 function backlogNotice({ overdue_streams, overdue_since, failing_streams, failing_since }) {
@@ -44,7 +43,7 @@ export function timersScreen({ params, signal: left }) {
 
   return [
     heading(filter.stream === null ? 'Timers' : `Timers of ${filter.stream}`),
-    filters('timers', isFiltered,
+    filters('timers', isFiltered, input(params, 'stream', { type: 'hidden' }),
       field('Stream starts with', input(params, 'prefix')),
       h('label', { class: 'check' }, h('input', { type: 'checkbox', name: 'failing', checked: params.has('failing') }), 'Failing only')),
     live(left, async (signal) => (await ifAllowed(query('timer_backlog', signal)))?.map(backlogNotice), 5000),
