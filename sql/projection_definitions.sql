@@ -102,7 +102,10 @@ SELECT try($$'kept'$$, 'second');
 SELECT try($$'doc', categories => '{a,b}', revision => 2$$);
 SELECT try($$'doc(jsonb, event)', categories => '{b,a,b}', revision => 2$$);
 
--- So does a lower revision, even if its functions are gone.
+-- A migration may give another "after" each time, as head() does.
+SELECT try($$'doc', categories => '{a,b}', revision => 2, after => 7$$);
+
+-- A lower revision does nothing, even if its functions are gone.
 SELECT try($$'missing', revision => 1$$);
 
 -- These may change freely.
