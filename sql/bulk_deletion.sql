@@ -21,5 +21,11 @@ SELECT pg_stat_get_xact_tuples_returned('list_chunks_in_order'::regclass) - :ent
 COMMIT;
 SELECT count(*) FROM list_chunks WHERE list = 3;
 
+-- A deleted event leaves about its hash, which has 32 bytes.
+SELECT pg_total_relation_size('removed_events') AS bytes_before \gset
+INSERT INTO events (stream, type) SELECT 'b-' || i % 500, 'T' FROM generate_series(1, 10000) i;
+SELECT sum(delete_stream('b-' || i)) FROM generate_series(0, 499) i;
+SELECT (pg_total_relation_size('removed_events') - :bytes_before) / 10000 BETWEEN 32 AND 56;
+
 DROP EXTENSION event_store;
 DROP SCHEMA event_store;

@@ -58,6 +58,17 @@ SELECT append('b-1', 'T'), append('c-1', 'Old');
 SELECT state FROM folded UNION ALL SELECT data FROM read_stream('c-1');
 RESET ALL;
 
+-- A revision keeps the first one's time zone, and a SET clause overrides it.
+SET search_path = test, event_store;
+CREATE FUNCTION zone_of(s jsonb, e event) RETURNS jsonb RETURN to_jsonb(current_setting('TimeZone'));
+SET TimeZone = 'Asia/Tokyo';
+SELECT create_projection('zones', 'zone_of', mode => 'live');
+SET TimeZone = 'UTC';
+SELECT create_projection('zones', 'zone_of', mode => 'live', revision => 2), state('zones', 'b-1');
+ALTER FUNCTION zone_of SET TimeZone = 'Europe/Paris';
+SELECT state('zones', 'b-1');
+RESET ALL;
+
 SET client_min_messages = warning;
 DROP EXTENSION event_store CASCADE;
 DROP SCHEMA test CASCADE;

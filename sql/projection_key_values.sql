@@ -40,6 +40,15 @@ SELECT wait_for('by_amount', key => '100.1'), wait_for('by_time', key => '2024-1
 SELECT retry('by_amount', '100.1'), retry('by_amount', 'no number'), retry('by_time', '2024-11-03 14:31+09');
 SELECT retry('by_amount', '100.0'), retry('by_time', '2024-11-03 14:30+09');
 
+-- A wait for one key does not last for another's retry, which this lock keeps from ending.
+SELECT wait_for('by_amount', allow_parked => true), pg_advisory_lock(1);
+CREATE OR REPLACE FUNCTION count_amount(s by_amount, e event) RETURNS by_amount LANGUAGE sql
+	AS 'SELECT pg_advisory_xact_lock(1); SELECT s';
+SELECT retry('by_amount');
+SELECT wait_for('by_amount', key => '100.1');
+SELECT wait_for('by_amount', '10 ms', key => '100.0');
+SELECT pg_advisory_unlock(1), wait_for('by_amount', key => '100.0');
+
 SET client_min_messages = warning;
 DROP EXTENSION event_store CASCADE;
 DROP SCHEMA test CASCADE;
