@@ -57,6 +57,7 @@ CREATE FUNCTION event_store.check_copy_lists() RETURNS SETOF text
 		AND NOT EXISTS (TABLE event_store.position_lists)
 $$;
 
+-- Removing an event raises archive_summary.last_position, as archiving it does. In 0.1.0 it did not.
 CREATE FUNCTION event_store.check_copy_seals() RETURNS SETOF text
 	LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT format('The log is sealed through position %s, but ends before it.', max(position))
