@@ -199,4 +199,5 @@ es_check_library(PG_FUNCTION_ARGS)
 	extern int no_such_variable
 
 DROPPED_BY_UPDATE(es_id_is_used);
+DROPPED_BY_UPDATE(es_numeric_field);
 DROPPED_BY_UPDATE(es_skip_to_position);

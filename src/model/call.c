@@ -223,15 +223,3 @@ call_pass_event(const PlannedCall *call, ExprContext *context, TupleDesc event_c
 		parameters[PARAMETER_FIRST_FIELD + field].isnull = nulls[field];
 	}
 }
-
-PG_FUNCTION_INFO_V1(es_numeric_field);
-Datum
-es_numeric_field(PG_FUNCTION_ARGS)
-{
-	Datum written = jsonb_object_field_text(fcinfo);
-
-	if (fcinfo->isnull)
-		PG_RETURN_NULL();
-	return DirectFunctionCall3(numeric_in, CStringGetDatum(TextDatumGetCString(written)),
-							   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-}

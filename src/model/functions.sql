@@ -15,9 +15,5 @@ CREATE FUNCTION event_store.unfollow(stream text) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'es_unfollow';
 COMMENT ON FUNCTION event_store.unfollow IS 'in a reducer: stops following a stream';
 
--- Nothing calls this, which is (object->>key)::numeric. Dumps of 0.1.0 grant it, so it has to exist.
-CREATE FUNCTION event_store.numeric_field(object jsonb, key text) RETURNS numeric
-	LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'es_numeric_field';
-
 INSERT INTO event_store.required_levels VALUES
-	('read', 'EXECUTE', '{current_key, deleted, follow, unfollow, numeric_field}');
+	('read', 'EXECUTE', '{current_key, deleted, follow, unfollow}');

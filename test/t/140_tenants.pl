@@ -29,7 +29,7 @@ my @SUBSCRIBING = qw(ack extend_lease nack receive);
 
 # These read no event and no stream.
 my @NEUTRAL = qw(category cloud_events csv_rows current_key current_tenant deleted delivered_event
-  event_types follow from_cloud_event if_in_scope in_scope is_unlimited json_lines make_event numeric_field
+  event_types follow from_cloud_event if_in_scope in_scope is_unlimited json_lines make_event
   printed_size protected_fields require require_triggers sign_of_limits tenant to_cloud_event to_event unfollow unwrap
   uuid_or_null wrap message_store.acquire_lock message_store.cardinal_id message_store.category
   message_store.hash_64 message_store.id message_store.is_category message_store.message_store_version);

@@ -1,0 +1,1 @@
+DROP FUNCTION event_store.numeric_field;
