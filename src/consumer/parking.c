@@ -201,14 +201,16 @@ collect_released(Parking *parking, const Checkpoint *checkpoint, int slot, int m
 
 /*
  * Some of the partition's keys that are catching up, furthest behind first.  The cost depends
- * neither on how many there are, nor on how many the other partitions have.
+ * neither on how many there are, nor on how many the other partitions have.  It looks only at the
+ * slots from the given one on.
  */
 List *
-parking_released(Parking *parking, const Checkpoint *checkpoint, int max_count)
+parking_released(Parking *parking, const Checkpoint *checkpoint, int from_slot, int max_count)
 {
 	List *released = NIL;
 
-	for (int slot = checkpoint->partition; parking->any_parked && slot < SLOT_COUNT;)
+	for (int slot = Max(from_slot, checkpoint->partition);
+		 parking->any_parked && slot < SLOT_COUNT;)
 		slot = collect_released(parking, checkpoint, slot, Max(max_count, ORDERED_RELEASES),
 								&released);
 	list_sort(released, furthest_behind_first);

@@ -69,7 +69,8 @@ typedef struct Parking
 
 extern void parking_open(Parking *parking, int32 consumer);
 extern ParkedKey *parking_find(Parking *parking, const text *key);
-extern List *parking_released(Parking *parking, const Checkpoint *checkpoint, int max_count);
+extern List *parking_released(Parking *parking, const Checkpoint *checkpoint, int from_slot,
+							  int max_count);
 extern ParkedKey *parking_next_to_retry(Parking *parking, int partition);
 extern bool parking_is_skipped(Parking *parking, const Event *event, const text *key);
 extern void parking_close(Parking *parking);

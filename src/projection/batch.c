@@ -306,16 +306,25 @@ replay(Batch *batch, List *released, Budget *budget)
 	return at_end;
 }
 
+/*
+ * Until vacuum, a scan passes the index entries of all the keys that have caught up.  So it goes on
+ * from the slot of a key that was just replayed, and starts over only when nothing is left there.
+ */
 static List *
-next_released_keys(const Batch *batch)
+next_released_keys(const Batch *batch, List *replayed)
 {
+	int max_count =
+		projection_is_by_stream(batch->projection) ? MAX_REPLAYED_STREAMS : MAX_REPLAYED_KEYS;
+	List *released = NIL;
 	Parking parking;
-	List *released;
 
 	parking_open(&parking, batch->checkpoint->consumer);
-	released = parking_released(&parking, batch->checkpoint,
-								projection_is_by_stream(batch->projection) ? MAX_REPLAYED_STREAMS
-																		   : MAX_REPLAYED_KEYS);
+	if (list_length(replayed) == max_count)
+		released =
+			parking_released(&parking, batch->checkpoint,
+							 SLOT_OF_KEY(((ParkedKey *) linitial(replayed))->key), max_count);
+	if (released == NIL)
+		released = parking_released(&parking, batch->checkpoint, 0, max_count);
 	parking_close(&parking);
 	return released;
 }
@@ -323,11 +332,11 @@ next_released_keys(const Batch *batch)
 static void
 replay_released_keys(Batch *batch)
 {
-	List *released = next_released_keys(batch);
+	List *released = next_released_keys(batch, NIL);
 	Budget budget = new_budget(batch);
 
 	while (released != NIL && replay(batch, released, &budget))
-		if ((released = next_released_keys(batch)) != NIL && is_spent(&budget))
+		if ((released = next_released_keys(batch, released)) != NIL && is_spent(&budget))
 			break;
 	batch->has_more |= released != NIL;
 }

@@ -58,7 +58,7 @@ choose_turn(Partition *partition)
 		partition->released = lease->key ? parking_find(&partition->parking, lease->key) : NULL;
 		return;
 	}
-	released = parking_released(&partition->parking, partition->checkpoint, 1);
+	released = parking_released(&partition->parking, partition->checkpoint, 0, 1);
 	partition->released = released != NIL ? linitial(released) : NULL;
 }
 
