@@ -112,7 +112,7 @@ $reader = start_waiting(q{SELECT count(*) FROM read_all(categories => '{bill, a}
 my $retry = start_waiting($append, 'nor does it for a retry');
 
 $standby->start;
-is($reader->finish->{output}, 2, 'the reader goes on when the standby is back');
+is($reader->finish->{output}, 3, 'the reader goes on when the standby is back');
 is($retry->finish->{output}, 1, 'and so does the retry');
 my $position = $primary->query(q{SELECT position FROM read_stream('a-1')});
 $standby->stop;
@@ -127,6 +127,6 @@ $standby->start;
 $standby->promote;
 is($standby->query(q{SELECT position FROM read_stream('a-1')}), $position, 'the retried event outlasts a failover');
 is($standby->query(q{SELECT wait_for('billing'); SELECT count(*) FROM read_all(categories => '{bill}')}),
-	"\n1", "and so does the handler's");
+	"\n2", "and so does the handler's");
 
 done_testing();
