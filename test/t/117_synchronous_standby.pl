@@ -10,7 +10,8 @@ my $primary = start_node('primary', allows_streaming => 1, settings => "search_p
 $primary->query(<<~'SQL');
 	CREATE EXTENSION event_store_message_db;
 	CREATE FUNCTION bill(e event) RETURNS void LANGUAGE sql
-		BEGIN ATOMIC SELECT head(); SELECT append('bill-1', 'Billed', tags => '{bill}'); END;
+		BEGIN ATOMIC SELECT head();
+		SELECT append('bill-1', 'Billed', jsonb_build_object('scan', repeat('x', 100000)), tags => '{bill}'); END;
 	SELECT create_projection('billing', handler => 'bill', categories => '{order}'), pause('billing');
 	SELECT create_subscription('mailer', categories => '{bill}'), protect('Joined', '{name}');
 	SELECT append('order-1', 'Placed'), append('user-1', 'Joined', '{"name": "A"}'), append('old-1', 'Met')
@@ -83,8 +84,6 @@ for my $read (
 }
 
 # The event is larger than any buffer, so it would reach the file as soon as it was let out.
-$primary->query(q{SET synchronous_commit = local;
-	SELECT append('bill-2', 'Scanned', jsonb_build_object('image', repeat('x', 100000)), tags => '{bill}')});
 for my $read ('read_all()', q{read_tagged('[{"tags": ["bill"]}]')}, q{receive('mailer')},
 	q{message_store.get_category_messages('bill')})
 {
@@ -112,7 +111,7 @@ $reader = start_waiting(q{SELECT count(*) FROM read_all(categories => '{bill, a}
 my $retry = start_waiting($append, 'nor does it for a retry');
 
 $standby->start;
-is($reader->finish->{output}, 3, 'the reader goes on when the standby is back');
+is($reader->finish->{output}, 2, 'the reader goes on when the standby is back');
 is($retry->finish->{output}, 1, 'and so does the retry');
 my $position = $primary->query(q{SELECT position FROM read_stream('a-1')});
 $standby->stop;
@@ -127,6 +126,6 @@ $standby->start;
 $standby->promote;
 is($standby->query(q{SELECT position FROM read_stream('a-1')}), $position, 'the retried event outlasts a failover');
 is($standby->query(q{SELECT wait_for('billing'); SELECT count(*) FROM read_all(categories => '{bill}')}),
-	"\n2", "and so does the handler's");
+	"\n1", "and so does the handler's");
 
 done_testing();
