@@ -1,6 +1,7 @@
 -- Rows that go straight to the client, and the statements for which they are still collected.
 CREATE EXTENSION event_store;
 SET search_path = public, event_store;
+\set VERBOSITY sqlstate
 SELECT count(append('note-1', 'Written', jsonb_build_object('n', n, 'text', repeat('x', 1000))))
 FROM generate_series(1, 200) n;
 SELECT create_subscription('notes', '{note}');
@@ -49,7 +50,6 @@ SELECT version, data FROM read_stream('note-1', last_version() - 1);
 -- A read that fails half way leaves the next one as it should be.
 CREATE OR REPLACE FUNCTION shorten(data jsonb) RETURNS jsonb LANGUAGE sql STABLE
 	RETURN jsonb_build_object('share', 6 / (3 - (data->'n')::int));
-\set VERBOSITY sqlstate
 SELECT version, data FROM read_stream('note-1');
 SELECT count(*) FROM read_stream('note-1', max_count => 2);
 SELECT version, data FROM read_stream('note-1', max_count => 2);
