@@ -22,6 +22,15 @@ extern void json_refuse_value(const char *name, const char *expected, const Json
 extern void json_refuse_key(const JsonbValue *key, const char *known);
 extern void json_require_key(const void *value, const char *name);
 
+/* It points at the characters, which must last. */
+static inline JsonbValue
+json_string(const char *characters, size_t length)
+{
+	return (JsonbValue) {
+		.type = jbvString,
+		.val.string = {.len = (int) length, .val = unconstify(char *, characters)}};
+}
+
 static inline bool
 key_is(const JsonbValue *key, const char *name)
 {

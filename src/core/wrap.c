@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "core/json_argument.h"
 #include "core/wrap.h"
 
 #define NULL_KEY "$null"
@@ -23,8 +24,7 @@ only_member(Jsonb *json, const char *key)
 Jsonb *
 json_object_of(const char *key, JsonbValue *value)
 {
-	JsonbValue name = {.type = jbvString,
-					   .val.string = {.len = (int) strlen(key), .val = unconstify(char *, key)}};
+	JsonbValue name = json_string(key, strlen(key));
 	JsonbParseState *state = NULL;
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
@@ -56,8 +56,7 @@ json_wrap(Jsonb *value)
 		return json_object_of(NULL_KEY, &(JsonbValue){.type = jbvBool, .val.boolean = true});
 	if (JB_ROOT_IS_OBJECT(value) && json_unwrap(value) == value)
 		return value;
-	if (!JsonbExtractScalar(&value->root, &member))
-		JsonbToJsonbValue(value, &member);
+	member = json_root(value);
 	return json_object_of(WRAPPED_VALUE_KEY, &member);
 }
 

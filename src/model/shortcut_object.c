@@ -14,6 +14,7 @@
 #include "utils/fmgroids.h"
 #include "utils/jsonb.h"
 
+#include "core/json_argument.h"
 #include "model/shortcuts.h"
 
 typedef struct Member
@@ -30,12 +31,6 @@ typedef struct Object
 	Member members[FLEXIBLE_ARRAY_MEMBER]; /* in the order of evaluation */
 } Object;
 
-static JsonbValue
-string_value(char *characters, size_t length)
-{
-	return (JsonbValue){.type = jbvString, .val.string = {.len = (int) length, .val = characters}};
-}
-
 /* A quoted literal that is passed as "any" stays of type unknown, and is a C string. */
 static JsonbValue
 text_value(Datum value, Oid type)
@@ -43,9 +38,9 @@ text_value(Datum value, Oid type)
 	text *written;
 
 	if (type == UNKNOWNOID)
-		return string_value(DatumGetCString(value), strlen(DatumGetCString(value)));
+		return json_string(DatumGetCString(value), strlen(DatumGetCString(value)));
 	written = DatumGetTextPP(value);
-	return string_value(VARDATA_ANY(written), VARSIZE_ANY_EXHDR(written));
+	return json_string(VARDATA_ANY(written), VARSIZE_ANY_EXHDR(written));
 }
 
 static JsonbValue
@@ -96,16 +91,6 @@ number_value(Numeric number)
 	return (JsonbValue){.type = jbvNumeric, .val.numeric = number};
 }
 
-static JsonbValue
-document_value(Jsonb *document)
-{
-	JsonbValue value;
-
-	if (!JsonbExtractScalar(&document->root, &value))
-		JsonbToJsonbValue(document, &value);
-	return value;
-}
-
 static bool
 is_known_type(Oid type)
 {
@@ -132,7 +117,7 @@ member_value(const Member *member, ExprContext *context)
 		case BOOLOID:
 			return (JsonbValue){.type = jbvBool, .val.boolean = DatumGetBool(value)};
 		case JSONBOID:
-			return document_value(DatumGetJsonbP(value));
+			return json_root(DatumGetJsonbP(value));
 		default:
 			return text_value(value, member->type);
 	}

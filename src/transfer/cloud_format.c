@@ -53,19 +53,11 @@ value_of(Jsonb *json)
 	return value;
 }
 
-static JsonbValue
-string_of(const char *string)
-{
-	return (JsonbValue){
-		.type = jbvString,
-		.val.string = {.len = (int) strlen(string), .val = unconstify(char *, string)}};
-}
-
 /* A missing value becomes null. */
 static void
 put(JsonbParseState **object, const char *key, JsonbValue *value)
 {
-	JsonbValue name = string_of(key);
+	JsonbValue name = json_string(key, strlen(key));
 
 	(void) pushJsonbValue(object, WJB_KEY, &name);
 	(void) pushJsonbValue(object, WJB_VALUE,
@@ -192,13 +184,15 @@ put_foreign_fields(JsonbParseState **line, const JsonbValue *event, bool keeps_t
 				   CloudEvent *read)
 {
 	JsonbValue *subject = json_member(event, "subject");
+	const char *printed_id;
 	JsonbValue id;
 
 	read->source = json_require_text(json_member(event, "source"), "source");
 	read->id = json_require_text(json_member(event, "id"), "id");
 	read->own_id = uuid_or_null(read->id);
 	read->derived_id = derived_id(read->source, read->id);
-	id = string_of(id_to_cstring(read->own_id != NULL ? read->own_id : read->derived_id));
+	printed_id = id_to_cstring(read->own_id != NULL ? read->own_id : read->derived_id);
+	id = json_string(printed_id, strlen(printed_id));
 
 	put(line, "stream",
 		is_string(subject) && subject->val.string.len > 0 ? subject : json_member(event, "source"));

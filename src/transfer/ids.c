@@ -6,12 +6,12 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 
+#include "core/arguments.h"
 #include "core/compat.h"
 #include "transfer/ids.h"
 
@@ -34,8 +34,7 @@ uuid_or_null(const text *id)
 pg_uuid_t *
 derived_id(const text *source, const text *id)
 {
-	Datum parts[] = {PointerGetDatum(source), PointerGetDatum(id)};
-	ArrayType *array = construct_array(parts, lengthof(parts), TEXTOID, -1, false, TYPALIGN_INT);
+	ArrayType *array = text_array(list_make2(unconstify(text *, source), unconstify(text *, id)));
 	char *printed = OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(array));
 	text *bytes = cstring_to_text(pg_server_to_any(printed, (int) strlen(printed), PG_UTF8));
 	bytea *digest = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, PointerGetDatum(bytes)));
